@@ -1,0 +1,108 @@
+"""From uiautomator's XML to the labelled things on a screen."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from lxml import etree
+
+from oncue_device.actions import Point, Size, to_grid
+from oncue_device.errors import DeviceError
+
+MAX_LABEL = 200
+_BOUNDS = re.compile(r"\[(-?\d+),(-?\d+)\]\[(-?\d+),(-?\d+)\]")
+# Rows of these take clicks through their parent, so the tree does not mark them clickable.
+_ADAPTER_VIEWS = ("ListView", "GridView")
+
+
+@dataclass(frozen=True, slots=True)
+class Element:
+    label: str
+    box: tuple[int, int, int, int]  # left, top, right, bottom on the 0-1000 grid
+    interactive: bool = False
+    editable: bool = False
+    focused: bool = False
+    checked: bool = False
+
+    @property
+    def centre(self) -> Point:
+        left, top, right, bottom = self.box
+        return (left + right) // 2, (top + bottom) // 2
+
+    def contains(self, point: Point) -> bool:
+        left, top, right, bottom = self.box
+        return left <= point[0] <= right and top <= point[1] <= bottom
+
+
+def parse_elements(xml: str, size: Size) -> tuple[Element, ...]:
+    """The visible elements. A control takes the labels of its children, up to the next control."""
+    try:
+        root = etree.fromstring(xml.encode(), etree.XMLParser(resolve_entities=False))
+    except etree.XMLSyntaxError as error:
+        raise DeviceError(f"The phone's UI tree cannot be read ({error.msg}). Try again.") from error
+    return tuple(dict.fromkeys(_elements(root, size, lent=None)))
+
+
+def _elements(parent: etree._Element, size: Size, lent: list[Element] | None) -> Iterator[Element]:
+    is_list = parent.get("class", "").endswith(_ADAPTER_VIEWS)
+    for node in parent.iterchildren("node"):
+        box = _box(node, size)
+        if box is None:
+            yield from _elements(node, size, lent)
+        elif is_list or _is_control(node):
+            yield from _control(node, box, size)
+        else:
+            if label := _label(node):
+                text = Element(label, box, checked=_flag(node, "checked"))
+                if lent is None:
+                    yield text
+                else:
+                    lent.append(text)
+            yield from _elements(node, size, lent)
+
+
+def _control(node: etree._Element, box: tuple[int, int, int, int], size: Size) -> Iterator[Element]:
+    texts: list[Element] = []
+    inner = list(_elements(node, size, texts))
+    label = _label(node) or (texts.pop(0).label if texts else _name_from_id(node))
+    editable = "EditText" in node.get("class", "") or "AutoComplete" in node.get("class", "")
+    if label or editable:
+        yield Element(
+            label or "text field",
+            box,
+            interactive=node.get("enabled") != "false",
+            editable=editable,
+            focused=editable and _flag(node, "focused"),
+            checked=_flag(node, "checked"),
+        )
+    # A row's subtitle stays an element of its own: a goal may name it, and a tap on it reaches the row.
+    yield from texts
+    yield from inner
+
+
+def _is_control(node: etree._Element) -> bool:
+    return any(_flag(node, name) for name in ("clickable", "long-clickable", "checkable"))
+
+
+def _flag(node: etree._Element, name: str) -> bool:
+    return node.get(name) == "true"
+
+
+def _label(node: etree._Element) -> str:
+    text = "" if _flag(node, "password") else node.get("text")
+    return " ".join((text or node.get("content-desc") or node.get("hint") or "").split())[:MAX_LABEL]
+
+
+def _name_from_id(node: etree._Element) -> str:
+    """An unlabelled icon is often named by its id: `app:id/shareButton` reads "share button"."""
+    name = node.get("resource-id", "").rpartition("/")[2]
+    return " ".join(re.findall(r"[A-Z]?[a-z]+", name)).lower()[:MAX_LABEL]
+
+
+def _box(node: etree._Element, size: Size) -> tuple[int, int, int, int] | None:
+    bounds = _BOUNDS.fullmatch(node.get("bounds", ""))
+    if bounds is None or node.get("visible-to-user") == "false":
+        return None
+    x1, y1, x2, y2 = map(int, bounds.groups())
+    (left, top), (right, bottom) = to_grid((x1, y1), size), to_grid((x2, y2), size)
+    return (left, top, right, bottom) if left < right and top < bottom else None

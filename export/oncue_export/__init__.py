@@ -1,0 +1,1 @@
+"""From PyTorch to the ONNX bundle that the host runs."""

@@ -1,0 +1,1 @@
+"""An Android agent that watches, listens and acts on cue."""

@@ -1,0 +1,1 @@
+"""The engines that run the models: ONNX Runtime and PyTorch."""

@@ -1,0 +1,194 @@
+"""The frozen models as plain tensor functions. PyTorch runs these, and the ONNX bundle is traced from them."""
+
+from functools import cached_property
+from typing import Any
+
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+from torch.nn.functional import gelu, scaled_dot_product_attention
+from transformers import (
+    AutoModel,
+    AutoModelForImageTextToText,
+    AutoTokenizer,
+    DynamicCache,
+    WhisperFeatureExtractor,
+    WhisperForConditionalGeneration,
+)
+from transformers.utils import logging
+
+from oncue import compact
+from oncue.backends.base import TextModel
+
+_SOURCES = {"backbone": compact.BACKBONE, "recogniser": compact.RECOGNISER, "sentence": compact.SENTENCE_ENCODER}
+
+
+class Vision(nn.Module):
+    def __init__(self, backbone: Any) -> None:
+        super().__init__()
+        self.tower, self.connector = backbone.model.vision_model, backbone.model.connector
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor]:
+        """One square tile [1, 3, side, side] to its tokens [1, tokens, width]."""
+        embeddings, stock_side = self.tower.embeddings, self.tower.embeddings.num_patches_per_side
+        patches = embeddings.patch_embedding(pixels)
+        side = patches.shape[-1]
+        # The stock position lookup and pixel shuffle, in a form that traces for any side.
+        steps = torch.arange(side, device=pixels.device) * stock_side // side
+        positions = embeddings.position_embedding((steps[:, None] * stock_side + steps).flatten())
+        hidden = self.tower.encoder(inputs_embeds=patches.flatten(2).transpose(1, 2) + positions)
+        hidden = self.tower.post_layernorm(hidden.last_hidden_state)
+        merge, width = self.connector.scale_factor, hidden.shape[-1]
+        blocks = hidden.reshape(side // merge, merge, -1, merge * width).transpose(1, 2)
+        return (self.connector.modality_projection(blocks.reshape(1, -1, merge * merge * width)),)
+
+
+class Decoder(nn.Module):
+    def __init__(self, backbone: Any) -> None:
+        super().__init__()
+        self.model = backbone.model.text_model
+        self.config = self.model.config
+
+    def past(self, length: int) -> list[Tensor]:
+        shape = (1, self.config.num_key_value_heads, length, self.config.head_dim)
+        return [torch.zeros(shape, device=self.model.device) for _ in range(2 * self.config.num_hidden_layers)]
+
+    def forward(
+        self, embeddings: Tensor, past: list[Tensor], mask: Tensor | None = None, positions: Tensor | None = None
+    ) -> tuple[Tensor, ...]:
+        """Hidden states, then each layer's keys and values. `mask` and `positions` are for padded batches."""
+        cache = DynamicCache(config=self.config)
+        for layer, keys, values in zip(cache.layers, past[::2], past[1::2], strict=True):
+            layer.lazy_initialization(keys, values)
+            layer.keys, layer.values = keys, values
+        hidden = self.model(
+            inputs_embeds=embeddings,
+            cache=cache,
+            attention_mask=mask,
+            position_ids=positions,
+            use_cache=True,
+        ).last_hidden_state
+        return hidden, *(tensor for layer in cache.layers for tensor in (layer.keys, layer.values))
+
+
+class Sentence(nn.Module):
+    def __init__(self, encoder: Any) -> None:
+        super().__init__()
+        self.encoder = encoder
+
+    def forward(self, tokens: Tensor, mask: Tensor) -> tuple[Tensor]:
+        """Token states [batch, tokens, width]."""
+        return (self.encoder(input_ids=tokens, attention_mask=mask).last_hidden_state,)
+
+
+def _heads(states: Tensor, attention: Any) -> Tensor:
+    return states.unflatten(-1, (attention.num_heads, attention.head_dim)).transpose(1, 2)
+
+
+def _attend(attention: Any, hidden: Tensor, keys: Tensor, values: Tensor, causal: bool = False) -> Any:
+    queries = _heads(attention.q_proj(hidden), attention)
+    mixed = scaled_dot_product_attention(queries, keys, values, is_causal=causal)
+    return attention.out_proj(mixed.transpose(1, 2).flatten(2))
+
+
+def _keys_and_values(attention: Any, hidden: Tensor) -> tuple[Tensor, Tensor]:
+    return _heads(attention.k_proj(hidden), attention), _heads(attention.v_proj(hidden), attention)
+
+
+class SpeechEncoder(nn.Module):
+    """Whisper's encoder on less than the 30 s that the stock class insists on."""
+
+    def __init__(self, whisper: Any) -> None:
+        super().__init__()
+        self.encoder = whisper.model.encoder
+        self.readers = nn.ModuleList(layer.encoder_attn for layer in whisper.model.decoder.layers)
+
+    def forward(self, mel: Tensor) -> tuple[Tensor, ...]:
+        """Log-mel [1, 80, frames] to the keys and values that each decoder layer reads."""
+        hidden = gelu(self.encoder.conv2(gelu(self.encoder.conv1(mel)))).transpose(1, 2)
+        hidden = hidden + self.encoder.embed_positions.weight[: hidden.shape[1]]
+        for layer in self.encoder.layers:
+            hidden = layer(hidden, None)
+        hidden = self.encoder.layer_norm(hidden)
+        return tuple(tensor for reader in self.readers for tensor in _keys_and_values(reader, hidden))
+
+
+class SpeechDecoder(nn.Module):
+    """Whisper's decoder over a whole transcript at once, which is how a draft is verified."""
+
+    def __init__(self, whisper: Any) -> None:
+        super().__init__()
+        self.decoder, self.head = whisper.model.decoder, whisper.proj_out
+        banned = torch.zeros(whisper.config.vocab_size)
+        banned[whisper.generation_config.suppress_tokens] = -torch.inf  # sound effects, music notes
+        banned[whisper.config.eos_token_id + 1 :] = -torch.inf  # timestamps and task markers
+        self.banned = nn.Buffer(banned)
+
+    def forward(self, tokens: Tensor, rows: Tensor, audio: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """The likeliest next token and its log-probability at each of the positions `rows`."""
+        hidden = self.decoder.embed_tokens(tokens) + self.decoder.embed_positions.weight[: tokens.shape[1]]
+        for layer, keys, values in zip(self.decoder.layers, audio[::2], audio[1::2], strict=True):
+            normed = layer.self_attn_layer_norm(hidden)
+            own = _keys_and_values(layer.self_attn, normed)
+            hidden = hidden + _attend(layer.self_attn, normed, *own, causal=True)
+            hidden = hidden + _attend(layer.encoder_attn, layer.encoder_attn_layer_norm(hidden), keys, values)
+            hidden = hidden + layer.fc2(gelu(layer.fc1(layer.final_layer_norm(hidden))))
+        logits = self.head(self.decoder.layer_norm(hidden[0, rows])) + self.banned
+        return logits.argmax(-1), logits.log_softmax(-1).amax(-1)
+
+
+def _frozen(kind: Any, name: str) -> Any:
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    return kind.from_pretrained(name, dtype=torch.float32).eval().requires_grad_(False)
+
+
+class Networks:
+    """The compact model's pretrained parts, each loaded when first used."""
+
+    @cached_property
+    def backbone(self) -> Any:
+        return _frozen(AutoModelForImageTextToText, compact.BACKBONE)
+
+    @cached_property
+    def whisper(self) -> Any:
+        return _frozen(WhisperForConditionalGeneration, compact.RECOGNISER)
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        return Decoder(self.backbone)
+
+    @cached_property
+    def vision(self) -> Vision:
+        return Vision(self.backbone)
+
+    @cached_property
+    def sentence(self) -> Sentence:
+        return Sentence(_frozen(AutoModel, compact.SENTENCE_ENCODER))
+
+    @cached_property
+    def speech_encoder(self) -> SpeechEncoder:
+        return SpeechEncoder(self.whisper)
+
+    @cached_property
+    def speech_decoder(self) -> SpeechDecoder:
+        return SpeechDecoder(self.whisper)
+
+    @cached_property
+    def embeddings(self) -> Any:
+        return self.backbone.get_input_embeddings().weight
+
+    @cached_property
+    def output_head(self) -> Any:
+        return self.backbone.lm_head.weight
+
+    @cached_property
+    def mel_filters(self) -> Tensor:
+        return torch.tensor(WhisperFeatureExtractor.from_pretrained(compact.RECOGNISER).mel_filters).float()
+
+    def tokenizer(self, model: TextModel) -> Tokenizer:
+        stock: Any = AutoTokenizer.from_pretrained(_SOURCES[model])
+        tokenizer: Tokenizer = stock.backend_tokenizer
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        return tokenizer

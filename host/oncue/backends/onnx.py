@@ -1,0 +1,57 @@
+"""The ONNX Runtime engine. Nothing here imports torch or transformers."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from oncue.backends.base import ADAPTER_PARTS, Cache, Graph, Table, TextModel
+from oncue.bundle import Bundle
+from oncue_device.arrays import Floats
+
+
+class _Session:
+    def __init__(self, path: Path) -> None:
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 3
+        # Each graph has a pool of its own, which must not spin while another graph runs.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        self.inputs = self._session.get_inputs()
+        self._names = [value.name for value in self.inputs]
+
+    def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
+        outputs: list[NDArray[Any]] = self._session.run(None, dict(zip(self._names, inputs, strict=True)))
+        return outputs
+
+
+class OnnxBackend:
+    def __init__(self, bundle: Bundle) -> None:
+        self._bundle = bundle
+        self.window = bundle.window
+        self._sessions = {name: _Session(self._file(name, ".onnx")) for name in (*get_args(Graph), "decoder")}
+
+    def _file(self, part: str, suffix: str) -> Path:
+        return (self._bundle.adapter if part in ADAPTER_PARTS else self._bundle.models) / (part + suffix)
+
+    def tokenizer(self, model: TextModel) -> Tokenizer:
+        return Tokenizer.from_file(str(self._file(model, ".tokenizer.json")))
+
+    def table(self, name: Table) -> Floats:
+        # Mapped, because a run reads only a few hundred rows of the large ones.
+        return np.asarray(np.load(self._file(name, ".npy"), mmap_mode="r"))
+
+    def run(self, graph: Graph, *inputs: NDArray[Any]) -> Sequence[NDArray[Any]]:
+        return self._sessions[graph](*inputs)
+
+    def empty_cache(self) -> Cache:
+        shapes = (value.shape for value in self._sessions["decoder"].inputs[1:])
+        return Cache(tuple(np.zeros((1, heads, 0, width), np.float32) for _, heads, _, width in shapes))
+
+    def extend(self, cache: Cache, embeddings: Floats) -> tuple[Floats, Cache]:
+        hidden, *present = self._sessions["decoder"](embeddings[None], *cache.tensors)
+        return hidden[0], Cache(tuple(present))

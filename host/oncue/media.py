@@ -1,0 +1,60 @@
+"""Audio and clips in standard containers. What is written reads back exactly."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import av
+import numpy as np
+
+from oncue_device.arrays import SAMPLE_RATE, Floats, Image
+from oncue_device.errors import InputError
+
+FULL_SCALE = 32768
+
+
+def read_audio(path: Path, rate: int = SAMPLE_RATE) -> Floats:
+    """The sound of an audio or video file, as mono."""
+    resampler = av.AudioResampler("s16", "mono", rate)
+
+    def frames() -> Iterator[av.AudioFrame]:
+        with path.open("rb") as file, av.open(file, "r") as container:
+            for stream in container.streams.audio[:1]:
+                for frame in container.decode(stream):
+                    yield from resampler.resample(frame)
+        yield from resampler.resample(None)
+
+    try:
+        parts = [frame.to_ndarray()[0] for frame in frames()]
+    except (av.FFmpegError, OSError) as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Give an audio or video file.") from error
+    if not parts:
+        raise InputError(f"{path} has no sound. Give a file with an audio track.")
+    return np.concatenate(parts).astype(np.float32) / np.float32(FULL_SCALE)
+
+
+def to_pcm(samples: Floats) -> np.typing.NDArray[np.int16]:
+    return np.clip(np.round(samples * FULL_SCALE), -FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
+
+
+def write_audio(path: Path, samples: Floats, rate: int = SAMPLE_RATE) -> None:
+    frame = av.AudioFrame.from_ndarray(to_pcm(samples)[None], "s16", "mono")
+    frame.sample_rate = rate
+    with path.open("wb") as file, av.open(file, "w", "flac", {"metadata_header_padding": "0"}) as container:
+        stream = container.add_stream("flac", rate, layout="mono")
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+
+
+def write_clip(path: Path, frames: Sequence[Image]) -> None:
+    with path.open("wb") as file, av.open(file, "w", "mp4") as container:
+        stream = container.add_stream("libx264rgb", 1, {"qp": "0", "preset": "veryfast", "threads": "1"})
+        assert isinstance(stream, av.VideoStream)
+        stream.height, stream.width = frames[0].shape[:2]
+        stream.pix_fmt = "rgb24"
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+        container.mux(stream.encode(None))
+
+
+def read_clip(path: Path) -> list[Image]:
+    with av.open(path) as container:
+        return [np.asarray(frame.to_ndarray(format="rgb24"), np.uint8) for frame in container.decode(video=0)]

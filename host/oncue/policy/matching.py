@@ -1,0 +1,91 @@
+"""Evidence that a cue occurs in some words. These are measurements; the adapter decides what is enough."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jellyfish import metaphone
+from rapidfuzz.distance.Indel import normalized_similarity as alike
+
+from oncue.policy.sentences import SentenceEncoder
+from oncue.spelling import plain_words, stem
+from oncue_device.arrays import Floats
+
+SCALES = ((1, 2, 3), (6,), (12,))  # window lengths, in words
+BACKGROUND_SIZE = 128  # windows of ordinary speech for each scale
+
+
+class Match(NamedTuple):
+    """The closest occurrence of a cue that ends in the new words."""
+
+    same_letters: float = 0
+    same_but_plural: float = 0
+    same_stems: float = 0
+    same_sound: float = 0
+    spelling: float = 0
+    worst_word: float = 0  # spelling of the cue's least matched word: low for another name with one word shared
+    last_word: float = 0  # low while a phrase is unfinished
+    unfinished: float = 0  # the words end on the start of the cue
+    coverage: float = 0  # the share of the cue's words heard nearby, in any order
+    heard_is_common: float = 0  # what differs is an ordinary word, so probably no mishearing
+    cue_is_common: float = 0
+    cue_words: float = 0
+    cue_letters: float = 0
+    meaning: float = 0  # cosine of the closest short window
+    surprise: float = 0  # cosines in deviations above background speech, averaged over the scales
+
+
+def _plural(word: str, other: str) -> bool:
+    return other in (word + "s", word + "es") or (word.endswith("y") and other == word[:-1] + "ies")
+
+
+class Matcher:
+    def __init__(self, encoder: SentenceEncoder, background: Floats) -> None:
+        self._encoder, self._background = encoder, background
+
+    def match(self, cue: str, words: Sequence[str], new: int) -> Match:
+        wanted = plain_words(cue)
+        split = len(words) - new
+        old, fresh = (tuple(p for word in part for p in plain_words(word)) for part in (words[:split], words[split:]))
+        if not wanted or not fresh:
+            return Match()
+        heard = old + fresh
+        ends = range(len(old) + 1, len(heard) + 1)
+        # Recognisers join and split words freely, so windows a little shorter and longer count too.
+        lengths = range(max(1, len(wanted) - 2), len(wanted) + 3)
+        windows = [heard[end - length : end] for end in ends for length in lengths if length <= end] or [heard]
+        letters, stems = "".join(wanted), [stem(word) for word in wanted]
+        spellings = {window: "".join(window) for window in windows}
+        closest = max(windows, key=lambda window: alike(letters, spellings[window]))
+        telling = {stem(word) for word in wanted if len(word) > 2} or set(stems)
+        nearby = [{stem(word) for word in heard[max(0, end - len(wanted) - 2) : end]} for end in ends]
+        meaning, surprise = self._meaning(wanted, heard, ends)
+        return Match(
+            same_letters=letters in spellings.values(),
+            same_but_plural=any(_plural(letters, s) or _plural(s, letters) for s in spellings.values()),
+            same_stems=any([stem(word) for word in window] == stems for window in windows),
+            same_sound=metaphone(letters) == metaphone(spellings[closest]) != "",
+            spelling=alike(letters, spellings[closest]),
+            worst_word=min(max(alike(word, other) for other in closest) for word in wanted),
+            last_word=alike(wanted[-1], spellings[closest][-len(wanted[-1]) :]),
+            unfinished=any(heard[-count:] == wanted[:count] for count in range(1, len(wanted))),
+            coverage=max(len(telling & near) for near in nearby) / len(telling),
+            heard_is_common=all(self._encoder.knows(word) for word in closest if word not in wanted),
+            cue_is_common=all(self._encoder.knows(word) for word in wanted if word not in closest),
+            cue_words=len(wanted),
+            cue_letters=len(letters),
+            meaning=meaning,
+            surprise=surprise,
+        )
+
+    def _meaning(self, wanted: tuple[str, ...], heard: tuple[str, ...], ends: range) -> tuple[float, float]:
+        # Long windows barely differ from one word to the next, so only the latest is read.
+        scales = [
+            [" ".join(heard[max(0, end - n) : end]) for n in lengths for end in (ends[-1:] if n > 3 else ends)]
+            for lengths in SCALES
+        ]
+        vectors = self._encoder.embed([" ".join(wanted), *(text for scale in scales for text in scale)])
+        cosines = np.split(vectors[1:] @ vectors[0], np.cumsum([len(scale) for scale in scales[:-1]]))
+        best = np.array([scale.max() for scale in cosines])
+        usual = self._background @ vectors[0]
+        return float(best[0]), float(np.mean((best - usual.mean(1)) / (usual.std(1) + 1e-3)))

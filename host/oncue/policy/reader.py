@@ -1,0 +1,52 @@
+"""Runs prompts through the frozen decoder, reusing whatever they share with recent ones."""
+
+from collections import deque
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from oncue.backends.base import Backend, Cache
+from oncue.observation import Picture
+from oncue.policy.prompt import Patch, Token, tile_pixels
+from oncue_device.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Reading:
+    tokens: list[Token]
+    cache: Cache
+    projected: Floats  # each position's last hidden state, through the adapter's fixed projection
+
+    def shared_with(self, tokens: list[Token]) -> int:
+        pairs = enumerate(zip(self.tokens, tokens, strict=False))
+        return next((index for index, (a, b) in pairs if a != b), min(len(tokens), len(self.tokens)))
+
+
+class Reader:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._table, self._projection = backend.table("embeddings"), backend.table("projection")
+        blank = Reading([], backend.empty_cache(), self._projection[:0])
+        # Two: the view in use, and the next one while it is being prepared.
+        self._recent = deque([blank], maxlen=2)
+        self.see = lru_cache(16)(self._see)
+
+    def _see(self, picture: Picture, tile: int) -> Floats:
+        tokens: Floats = self._backend.run("vision", tile_pixels(picture.pixels, tile))[0][0]
+        return tokens
+
+    def embed(self, tokens: list[Token]) -> Floats:
+        return np.stack(
+            [self.see(v.picture, v.tile)[v.position] if isinstance(v, Patch) else self._table[v] for v, _ in tokens]
+        )
+
+    def read(self, tokens: list[Token]) -> Reading:
+        base = max(self._recent, key=lambda reading: reading.shared_with(tokens))
+        if base.tokens == tokens:
+            return base
+        shared = min(base.shared_with(tokens), len(tokens) - 1)
+        hidden, cache = self._backend.extend(base.cache.rolled_back_to(shared), self.embed(tokens[shared:]))
+        projected = hidden @ self._projection
+        self._recent.append(Reading(tokens, cache, np.concatenate([base.projected[:shared], projected])))
+        return self._recent[-1]

@@ -1,0 +1,46 @@
+"""The sentence encoder, which judges meaning for the compact backbone."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from cachetools import LRUCache
+from tokenizers import Encoding
+
+from oncue.backends.base import Backend
+from oncue_device.arrays import Floats, Ints
+
+_MAX_TOKENS = 256
+_BATCH = 32
+
+
+class SentenceEncoder:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._tokenizer = backend.tokenizer("sentence")
+        self._tokenizer.encode_special_tokens = True  # a typed "[SEP]" is text
+        self._tokenizer.enable_truncation(_MAX_TOKENS)
+        self._tokenizer.enable_padding()
+        self._vectors: LRUCache[str, Floats] = LRUCache(8192)
+
+    def knows(self, word: str) -> bool:
+        """Whether the word is common enough to have its own token; a misspelling has none."""
+        return self._tokenizer.token_to_id(word) is not None
+
+    def token_states(self, texts: Sequence[str]) -> tuple[Floats, Ints, list[Encoding]]:
+        """States [texts, tokens, width], with the padding mask and the tokens."""
+        encodings = self._tokenizer.encode_batch(list(texts))
+        mask = np.array([encoding.attention_mask for encoding in encodings], np.int64)
+        tokens = np.array([encoding.ids for encoding in encodings], np.int64)
+        return self._backend.run("sentence", tokens, mask)[0], mask, encodings
+
+    def embed(self, texts: Sequence[str]) -> Floats:
+        """Unit vectors [texts, width]."""
+        vectors = {text: self._vectors[text] for text in texts if text in self._vectors}
+        missing = sorted(set(texts) - vectors.keys(), key=lambda text: (len(text), text))
+        for start in range(0, len(missing), _BATCH):
+            batch = missing[start : start + _BATCH]
+            states, mask, _ = self.token_states(batch)
+            sums = (states * mask[..., None].astype(np.float32)).sum(1)
+            vectors.update(zip(batch, sums / np.linalg.norm(sums, axis=1, keepdims=True), strict=True))
+        self._vectors.update(vectors)
+        return np.stack([vectors[text] for text in texts])

@@ -1,0 +1,1 @@
+"""From the phone's streams to words and views."""

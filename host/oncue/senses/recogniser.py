@@ -1,0 +1,82 @@
+"""Whisper on one stretch of audio, with an earlier transcript of it as a draft."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from oncue import compact
+from oncue.backends.base import Backend
+from oncue_device.arrays import SAMPLE_RATE, Floats
+
+_FFT, _HOP = 400, 160
+_HANN = np.hanning(_FFT + 1)[:-1].astype(np.float32)
+_OPENING = ("<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>")
+_MAX_TOKENS_A_SECOND = 12  # faster than anyone speaks
+_MIN_MEAN_LOGPROB = -1.2  # under this, Whisper is guessing
+
+
+def log_mel(samples: Floats, filters: Floats, frames: int) -> Floats:
+    """Whisper's features [bands, frames], as if `samples` were padded with silence."""
+    sounding = min(frames, len(samples) // _HOP + 3)
+    padded = np.pad(np.pad(samples, (0, 2 * _FFT)), (_FFT // 2, 0), mode="reflect")
+    windows = np.lib.stride_tricks.sliding_window_view(padded, _FFT)[::_HOP][:sounding]
+    mel = np.zeros((filters.shape[1], frames), np.float32)
+    mel[:, :sounding] = (np.abs(np.fft.rfft(windows * _HANN)) ** 2 @ filters).T
+    level = np.log10(np.maximum(mel, 1e-10))
+    features: Floats = (np.maximum(level, level.max() - 8) + 4) / 4
+    return features
+
+
+def _repeats_itself(tokens: Sequence[int]) -> int:
+    """How many tokens at the end only repeat those before, which Whisper can do without end on cut audio."""
+    for length in range(1, 13):
+        times = 5 if length < 3 else 3
+        if list(tokens[-length * times :]) == list(tokens[-length:]) * times:
+            return length * (times - 1)
+    return 0
+
+
+@dataclass(frozen=True)
+class Transcript:
+    words: tuple[str, ...] = ()
+    tokens: tuple[int, ...] = ()
+
+
+class Recogniser:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._filters = backend.table("mel_filters")
+        self._tokenizer = backend.tokenizer("recogniser")
+        self._opening = [self._tokenizer.token_to_id(name) for name in _OPENING]
+        self._end = self._tokenizer.token_to_id("<|endoftext|>")
+
+    def transcribe(self, samples: Floats, draft: Sequence[int] = ()) -> Transcript:
+        """The greedy transcript. A draft makes it faster and does not change it."""
+        mel = log_mel(samples, self._filters, compact.RECOGNISER_CONTEXT_S * SAMPLE_RATE // _HOP)
+        audio = self._backend.run("speech_encoder", mel[None])
+        limit = 4 + _MAX_TOKENS_A_SECOND * len(samples) // SAMPLE_RATE
+        tokens: list[int] = []
+        logprobs: list[float] = []
+        while True:
+            given = np.array([[*self._opening, *tokens, *draft]], np.int64)
+            rows = np.arange(given.shape[1] - len(draft) - 1, given.shape[1], dtype=np.int64)
+            picks, scores = self._backend.run("speech_decoder", given, rows, *audio)
+            for row, token in enumerate(picks.tolist()):
+                if token == self._end or len(tokens) == limit:
+                    return self._transcript(tokens, logprobs)
+                tokens.append(token)
+                logprobs.append(scores[row])
+                if extra := _repeats_itself(tokens):
+                    return self._transcript(tokens[:-extra], logprobs[:-extra])
+                if row == len(draft) or token != draft[row]:
+                    break
+            # Most revisions swap, add or drop one token, so the rest of the draft is still worth trying.
+            rest = list(draft[row:])
+            draft = rest[rest.index(token) + 1 :] if token in rest[:3] else rest[1:]
+
+    def _transcript(self, tokens: list[int], logprobs: list[float]) -> Transcript:
+        if not tokens or np.mean(logprobs) < _MIN_MEAN_LOGPROB:
+            return Transcript((), tuple(tokens))
+        words = self._tokenizer.decode(tokens).split()
+        return Transcript(tuple(word for word in words if any(map(str.isalnum, word))), tuple(tokens))

@@ -1,0 +1,35 @@
+"""Words in a form where a goal's spelling and the recogniser's can be compared."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+import snowballstemmer
+from num2words import num2words
+
+_TITLES = {"mr": "mister", "mrs": "missus", "dr": "doctor", "ok": "okay"}
+_NUMBER = re.compile(r"(\d{1,12})(st|nd|rd|th)?")
+_YEARS = range(1100, 2100)
+_stemmer = snowballstemmer.stemmer("english")
+
+
+@lru_cache(8192)
+def plain_words(text: str) -> tuple[str, ...]:
+    """Lower case, with no accents or punctuation, and numbers spelled out."""
+    letters = "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
+    letters = re.sub(r"['\u2019]|(?<=\d),(?=\d{3})", "", letters).replace("&", " and ").replace("%", " percent")
+    return tuple(part for word in re.findall(r"[^\W_]+", letters) for part in _spoken(word))
+
+
+def _spoken(word: str) -> list[str]:
+    number = _NUMBER.fullmatch(word)
+    if number is None:
+        return [_TITLES.get(word, word)]
+    value = int(number[1])
+    form = "ordinal" if number[2] else "year" if value in _YEARS else "cardinal"
+    return re.findall(r"\w+", num2words(value, to=form))
+
+
+@lru_cache(8192)
+def stem(word: str) -> str:
+    return str(_stemmer.stemWord(word))

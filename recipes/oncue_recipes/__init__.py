@@ -1,0 +1,1 @@
+"""Training: the FocusGUI adapter and the goal tagger."""

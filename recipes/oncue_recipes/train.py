@@ -1,0 +1,80 @@
+"""A whole training run. Each stage leaves its result in the output folder, so a killed run resumes."""
+
+import hashlib
+import json
+import shutil
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import torch
+
+from oncue.adapter import Adapter, AdapterConfig
+from oncue.backends.heads import Heads
+from oncue.backends.pytorch import TorchBackend
+from oncue.policy.matching import BACKGROUND_SIZE, SCALES
+from oncue.policy.sentences import SentenceEncoder
+from oncue.spelling import plain_words
+from oncue_device.errors import InputError
+from oncue_recipes.dataset import DEV, GOALS_FILE, TRAIN, demonstrations, steps_of
+from oncue_recipes.focus import FocusTrainer, score_adapter
+from oncue_recipes.optimise import Progress
+from oncue_recipes.prefixes import Cached, PrefixStore, Sample, prepare
+from oncue_recipes.recipe import Recipe
+from oncue_recipes.tagging import read_goals, score_tagger, train_tagger
+
+ADAPTER_FILE = "adapter.safetensors"
+_DEV_SHARE = 0.2  # of the prefix store
+
+
+def train(recipe: Recipe, data: Path, out: Path, progress: Progress, keep: bool = False) -> dict[str, Any]:
+    """Writes the adapter, and returns its scores on the development split."""
+    episodes = {split: demonstrations(data / split) for split in (TRAIN, DEV)}
+    goals = {split: read_goals(data / split / GOALS_FILE) for split in (TRAIN, DEV)}
+    if (out / ADAPTER_FILE).exists():
+        raise InputError(f"{out} already holds an adapter. Give another folder.")
+    inputs = repr((recipe.seed, recipe.cache_gb, recipe.tagger, [p.resolve() for p in episodes[TRAIN]], goals[DEV]))
+    work = out / f"work-{hashlib.sha256(inputs.encode()).hexdigest()[:12]}"
+    work.mkdir(parents=True, exist_ok=True)
+
+    torch.manual_seed(recipe.seed)
+    tagged = work / "tagged.safetensors"
+    backend = TorchBackend(Heads.load(Adapter.open(tagged)) if tagged.exists() else Heads(AdapterConfig()))
+    heads, encoder = backend.heads, SentenceEncoder(backend)
+    if not tagged.exists():
+        train_tagger(heads.tagger, encoder, goals[TRAIN], recipe.tagger, progress)
+        heads.background.copy_(_background(episodes[TRAIN], encoder, Random(recipe.seed)))
+        heads.save(tagged)
+
+    past = backend.empty_cache().tensors
+    store = PrefixStore(work / "prefixes.npy", (len(past), past[0].shape[1], past[0].shape[3]), recipe.cache_gb * 1e9)
+    prepared = work / "samples.pt"
+    if not prepared.exists():
+        limits = {DEV: _DEV_SHARE, TRAIN: 1.0}
+        samples = {split: prepare(episodes[split], backend, store, limits[split], progress) for split in limits}
+        torch.save(samples, prepared.with_suffix(".partial"))
+        prepared.with_suffix(".partial").replace(prepared)
+    with torch.serialization.safe_globals([Sample, Cached]):
+        samples = torch.load(prepared)
+    if not any(sample.cached for sample in samples[TRAIN]):
+        raise InputError(f"A cache of {recipe.cache_gb} GB holds no prefix. Raise cache_gb in the recipe.")
+
+    torch.manual_seed(recipe.seed)
+    FocusTrainer(backend, store, samples[TRAIN], recipe).fit(progress)
+    heads.save(out / ADAPTER_FILE)
+    scores = {
+        "goals": score_tagger(heads.tagger, encoder, goals[DEV]),
+        "actions": score_adapter(backend, store, samples[DEV]),
+    }
+    (out / "scores.json").write_text(json.dumps(scores, indent=2))
+    del store  # Windows cannot delete a mapped file
+    if not keep: shutil.rmtree(work)
+    return scores
+
+
+def _background(episodes: list[Path], encoder: SentenceEncoder, random: Random) -> torch.Tensor:
+    """Windows of ordinary speech, against which a cue's similarities are judged."""
+    speech = [word for step in steps_of(episodes[:500]) for word in plain_words(" ".join(step.observation.heard))]
+    starts = [random.randrange(len(speech) + 1) for _ in range(BACKGROUND_SIZE)]
+    scales = [[" ".join(speech[start : start + random.choice(lengths)]) for start in starts] for lengths in SCALES]
+    return torch.stack([torch.from_numpy(encoder.embed(texts)) for texts in scales])

@@ -1,0 +1,61 @@
+"""The corpus that episodes are made from, divided so that development data shares no topic with training."""
+
+import tomllib
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any, TypeVar
+
+_T = TypeVar("_T")
+_HOLD_OUT_EVERY = 7
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Something that a goal can wait for."""
+
+    text: str
+    synonyms: tuple[str, ...] = ()
+    relatives: tuple[str, ...] = ()  # close in meaning or spelling, and not the same thing
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    topics: list[Subject]
+    names: list[Subject]
+    phrases: list[Subject]
+    controls: list[tuple[str, list[str]]]  # a label, and requests for it in other words
+    carriers: list[str]
+    fillers: list[str]
+    phrasings: dict[str, Any]
+
+    @classmethod
+    def load(cls, held_out: bool) -> "Vocabulary":
+        speech, controls, goals = (
+            tomllib.loads((files(__package__) / "corpus" / f"{name}.toml").read_text("utf-8"))
+            for name in ("speech", "controls", "goals")
+        )
+
+        def share(items: list[_T]) -> list[_T]:
+            return [item for n, item in enumerate(items) if (n % _HOLD_OUT_EVERY == 3) == held_out]
+
+        def families(lines: list[str]) -> list[Subject]:
+            return [subject for line in share(lines) for subject in _family(line)]
+
+        pairs = [pair.replace("/", ", ") for pair in speech["look_alikes"].split()]
+        return cls(
+            topics=families(speech["topics"]) + families(pairs),
+            names=families(speech["names"]),
+            phrases=[Subject(phrase) for phrase in share(speech["phrases"])],
+            controls=share(list(controls["controls"].items())),
+            carriers=share(speech["carriers"]),
+            fillers=share(speech["fillers"]),
+            phrasings=goals["held_out" if held_out else "train"],
+        )
+
+
+def _family(line: str) -> list[Subject]:
+    members = [member.split("=") for member in line.split(", ")]
+    return [
+        Subject(wordings[0], tuple(wordings[1:]), tuple(w for other in members if other != wordings for w in other))
+        for wordings in members
+    ]
