@@ -1,4 +1,15 @@
-from oncue_device.actions import Key, Kind
+"""Carries out actions through uiautomator2."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from oncue_device.actions import Action, Key, Kind, Size, to_pixels
+from oncue_device.automation import INPUT_DENIED, Automation
+from oncue_device.errors import DeviceError, LinkLostError, NoReplyError
+from oncue_device.link import Link, poll
+
 KEY_CODES: dict[Key | Kind, int] = {
     Kind.HOME: 3,
     Kind.BACK: 4,
@@ -9,3 +20,97 @@ KEY_CODES: dict[Key | Kind, int] = {
     Key.MEDIA_PLAY: 126,
     Key.MEDIA_PAUSE: 127,
 }
+_UNKNOWN_KEY = 0
+_QUICK_TAP_MS = 30
+_DOUBLE_TAP_GAP_S = 0.05  # Android takes 40 to 300 ms between touches as a double tap
+_LONG_PRESS_MS = 800
+_SWIPE_STEPS = 40  # of 5 ms or more
+_READ_BACK_S = 2.0
+_FOCUSED = {"mask": 0x20000, "focused": True, "childOrSibling": [], "childOrSiblingSelector": []}
+_LAUNCHABLE = ("-a", "android.intent.action.MAIN", "-c", "android.intent.category.LAUNCHER")
+
+
+@contextmanager
+def _under_way() -> Iterator[None]:
+    """Once an action has begun, a lost link leaves its fate unknown."""
+    try:
+        yield
+    except LinkLostError as error:
+        raise NoReplyError(str(error)) from error
+
+
+class Control:
+    def __init__(self, link: Link, automation: Automation) -> None:
+        self._link, self._call = link, automation.call
+
+    def perform(self, action: Action, size: Size, masked: bool = False) -> None:
+        """`size` is the display's when the action was chosen. `masked` says that the field hides its text.
+
+        LinkLostError means that nothing happened, and NoReplyError that something may have.
+        """
+        kind = action.action_type
+        if action.coordinate and kind is Kind.DOUBLE_TAP:
+            self._double_tap(*to_pixels(action.coordinate, size))
+        elif action.coordinate:
+            hold = [_LONG_PRESS_MS] if kind is Kind.LONG_PRESS else []
+            self._inject("click", *to_pixels(action.coordinate, size), *hold)
+        elif action.start_coordinate and action.end_coordinate:
+            start, end = to_pixels(action.start_coordinate, size), to_pixels(action.end_coordinate, size)
+            self._inject("swipe", *start, *end, _SWIPE_STEPS)
+        elif action.text is not None:
+            self._type(action.text, masked)
+        elif action.app is not None:
+            self._open(action.app)
+        elif code := KEY_CODES.get(action.key or kind):
+            # By code: pressed by name, Back and Home wait up to a second for the screen to change.
+            self._inject("pressKeyCode", code)
+
+    def probe(self) -> None:
+        """Raises unless the phone accepts input. The key that it sends means nothing to any app."""
+        self._inject("pressKeyCode", _UNKNOWN_KEY)
+
+    def _inject(self, method: str, *params: int) -> None:
+        if self._call(method, *params) is False:
+            raise DeviceError(INPUT_DENIED)
+
+    def _double_tap(self, x: int, y: int) -> None:
+        self._inject("click", x, y, _QUICK_TAP_MS)
+        time.sleep(_DOUBLE_TAP_GAP_S)
+        with _under_way():
+            self._inject("click", x, y, _QUICK_TAP_MS)
+
+    def _type(self, text: str, masked: bool) -> None:
+        """By the clipboard, which carries any text and needs no keyboard to be installed."""
+        if not self._call("exist", _FOCUSED):
+            raise DeviceError("No text field has the focus. Tap one first.")
+        before, clipboard = self._call("getText", _FOCUSED) or "", self._call("getClipboard")
+
+        def arrived() -> bool | None:
+            now = self._call("getText", _FOCUSED) or ""
+            return (now != before and (masked or text in now)) or None
+
+        try:
+            self._call("setClipboard", None, text)
+            if self._call("getClipboard") != text:
+                raise DeviceError("The phone blocks the clipboard, which typing needs. Allow it for the Shell app.")
+            with _under_way():
+                self._call("pasteClipboard")
+                typed = poll(arrived, _READ_BACK_S)
+        finally:
+            with suppress(DeviceError):
+                self._call("setClipboard", None, clipboard or "")
+        if not typed:
+            raise DeviceError("The field does not show the text exactly. Check that it accepts such text, pasted.")
+
+    def _open(self, app: str) -> None:
+        # `am start`, because `monkey` turns auto-rotate on.
+        listing = self._link.shell("cmd", "package", "query-activities", "--brief", *_LAUNCHABLE)
+        activities = {found[1]: found[0] for found in re.finditer(r"([\w.]+)/[\w.$]+", listing)}
+        name = re.sub(r"[^\w.]", "", app).lower()
+        matches = [p for p in activities if name in (p.lower(), p.lower().rpartition(".")[2])]
+        matches = matches or [package for package in activities if name in package.lower().split(".")]
+        if len(matches) != 1:
+            choices = ", ".join(matches) or "no installed app"
+            raise DeviceError(f"{app!r} matches {choices}. Name the app by its package.")
+        with _under_way():
+            self._link.shell("am", "start", *_LAUNCHABLE, "-n", activities[matches[0]])

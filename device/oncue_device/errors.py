@@ -15,3 +15,15 @@ class DeviceError(OnCueError):
     """Trouble with the phone or the link to it."""
 
     exit_status = 3
+
+
+class LinkLostError(DeviceError):
+    """The connection broke. Connecting again may help."""
+
+
+class NoReplyError(LinkLostError):
+    """A request was sent and no reply came, so the phone may or may not have carried it out."""
+
+
+class RefusedError(OnCueError):
+    """An action needed the user's yes and did not get it."""

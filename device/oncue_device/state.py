@@ -1,13 +1,18 @@
-"""What the phone is doing, and how to read it from dumpsys."""
+"""What the phone is doing, and how to read it from dumpsys. A fact that a dump lacks is None, never a guess."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from oncue_device.actions import Size
+from oncue_device.errors import DeviceError
 from oncue_device.tree import Element
 
 _PLAYING_STATES = {3, 4, 5, 6, 8, 9, 10, 11}  # PlaybackState: playing, seeking, buffering, skipping
 _PAUSED_STATE = 2
+
+Dumpsys = Callable[..., str]
 
 
 class Playback(StrEnum):
@@ -18,26 +23,91 @@ class Playback(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class DeviceState:
-    app: str | None
-    playback: Playback
-    elements: tuple[Element, ...]
+    app: str | None = None
+    playback: Playback = Playback.IDLE
+    elements: tuple[Element, ...] = ()
+    keyboard: bool | None = None
+    volume: float | None = None  # of media, 0 to 1
+    battery: int | None = None  # percent
+    locked: bool | None = None
+    screen_on: bool | None = None
 
 
-def foreground_app(window_dump: str) -> str | None:
+def read_state(dumpsys: Dumpsys) -> DeviceState:
+    """All but the elements, which come from the tree."""
+    windows, audio = dumpsys("window", "displays"), dumpsys("audio")
+    is_locked = locked(windows)
+    return DeviceState(
+        app=foreground_app(windows) or foreground_app(dumpsys("activity", "activities")),
+        playback=playback(dumpsys("media_session"), audio),
+        keyboard=_flag(r"mInputShown", dumpsys("input_method")),
+        volume=volume(audio),
+        battery=battery(dumpsys("battery")),
+        locked=locked(dumpsys("window", "policy")) if is_locked is None else is_locked,
+        screen_on=screen_on(dumpsys("power")),
+    )
+
+
+def _flag(names: str, dump: str) -> bool | None:
+    values = re.findall(rf"\b(?:{names})=(true|false)\b", dump)
+    return "true" in values if values else None
+
+
+def foreground_app(dump: str) -> str | None:
     """The focused package. A phone with several displays reports null for the idle ones."""
     for field in (r"mCurrentFocus=Window", r"(?:mFocusedApp|ResumedActivity)[=:] ?ActivityRecord"):
-        if found := re.search(field + r"\{\w+ u\d+ ([\w.]+)/", window_dump):
+        if found := re.search(field + r"\{\w+ u\d+ ([\w.]+)/", dump):
             return found[1]
     return None
 
 
-def session_playback(media_session_dump: str) -> Playback:
-    states = {int(state) for state in re.findall(r"PlaybackState \{state=\D*(\d+)", media_session_dump)}
-    if states & _PLAYING_STATES:
+def playback(sessions: str, audio: str) -> Playback:
+    states = {int(state) for state in re.findall(r"PlaybackState \{state=[A-Z_(]*(\d{1,2})", sessions)}
+    # Many apps publish no session, and a paused one may be left over from another app.
+    sounding = re.search(r"AudioPlaybackConfiguration .*state:started .*usage=USAGE_MEDIA", audio)
+    if states & _PLAYING_STATES or sounding:
         return Playback.PLAYING
     return Playback.PAUSED if _PAUSED_STATE in states else Playback.IDLE
 
 
-def media_is_sounding(audio_dump: str) -> bool:
-    """Whether a media player is running; many apps publish no session."""
-    return bool(re.search(r"AudioPlaybackConfiguration .*state:started .*usage=USAGE_MEDIA", audio_dump))
+def volume(audio: str) -> float | None:
+    block = re.search(r"^- STREAM_MUSIC:((?:\s*\n[ \t].*)+)", audio, re.MULTILINE)
+    fields = dict(re.findall(r"^\s*(\w+): ?(.*?)\s*$", block[1], re.MULTILINE)) if block else {}
+    output = re.match(r"\w*", fields.get("Devices", ""))
+    levels = dict(re.findall(r"\((\w+)\): (\d{1,4})", fields.get("Current", "")))
+    level = fields.get("streamVolume") or levels.get(output[0] if output else "") or levels.get("default")
+    return _share("0" if fields.get("Muted") == "true" else level, fields.get("Max"))
+
+
+def battery(dump: str) -> int | None:
+    fields = dict(re.findall(r"^\s*(level|scale|present): (\w+)\s*$", dump, re.MULTILINE))
+    share = None if fields.get("present") == "false" else _share(fields.get("level"), fields.get("scale"))
+    return None if share is None else round(100 * share)
+
+
+def _share(part: str | None, whole: str | None) -> float | None:
+    numbers = re.fullmatch(r"([0-9]{1,9})/([1-9][0-9]{0,8})", f"{part}/{whole}")
+    return min(int(numbers[1]) / int(numbers[2]), 1) if numbers else None
+
+
+def locked(dump: str) -> bool | None:
+    return _flag("isKeyguardShowing|mKeyguardShowing|mDreamingLockscreen|mIsShowing", dump)
+
+
+def screen_on(power: str) -> bool | None:
+    found = re.search(r"\bmWakefulness=(\w+)", power)
+    return found[1] == "Awake" if found else None
+
+
+def shows_secure_window(windows: str) -> bool:
+    """Whether a visible window sets FLAG_SECURE, which blacks it out of every capture."""
+    blocks = windows.split("Window #")[1:]
+    return any(re.search(r"\sfl=.*\bSECURE\b", block) and "isOnScreen=true" in block for block in blocks)
+
+
+def display_size(wm_size: str, rotation: int) -> Size:
+    sizes = re.findall(r"(?:Physical|Override) size: ([1-9]\d{0,4})x([1-9]\d{0,4})", wm_size)
+    if not sizes:
+        raise DeviceError("The phone did not report its display size. Wait until it has started, then run again.")
+    width, height = map(int, sizes[-1])  # an override comes last
+    return (height, width) if rotation % 2 else (width, height)

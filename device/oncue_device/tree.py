@@ -10,7 +10,9 @@ from oncue_device.actions import Point, Size, to_grid
 from oncue_device.errors import DeviceError
 
 MAX_LABEL = 200
-_BOUNDS = re.compile(r"\[(-?\d+),(-?\d+)\]\[(-?\d+),(-?\d+)\]")
+MAX_NODES = 20_000
+MAX_DEPTH = 200
+_BOUNDS = re.compile(r"\[(-?\d{1,10}),(-?\d{1,10})\]\[(-?\d{1,10}),(-?\d{1,10})\]")
 # Rows of these take clicks through their parent, so the tree does not mark them clickable.
 _ADAPTER_VIEWS = ("ListView", "GridView")
 
@@ -23,23 +25,40 @@ class Element:
     editable: bool = False
     focused: bool = False
     checked: bool = False
+    password: bool = False
+    package: str = ""
 
     @property
     def centre(self) -> Point:
         left, top, right, bottom = self.box
         return (left + right) // 2, (top + bottom) // 2
 
+    @property
+    def area(self) -> int:
+        left, top, right, bottom = self.box
+        return (right - left) * (bottom - top)
+
     def contains(self, point: Point) -> bool:
         left, top, right, bottom = self.box
         return left <= point[0] <= right and top <= point[1] <= bottom
 
 
+def rotation(xml: str) -> int:
+    """Quarter turns from the display's natural orientation."""
+    found = re.search(r'<hierarchy[^>]* rotation="(\d)"', xml)
+    return int(found[1]) if found else 0
+
+
 def parse_elements(xml: str, size: Size) -> tuple[Element, ...]:
-    """The visible elements. A control takes the labels of its children, up to the next control."""
+    """The visible elements. A control with no label of its own takes its first child's."""
+    if xml.count("<node") > MAX_NODES:
+        raise DeviceError(f"The screen's UI tree has over {MAX_NODES} nodes. Use a simpler screen.")
     try:
-        root = etree.fromstring(xml.encode(), etree.XMLParser(resolve_entities=False))
+        root = etree.fromstring(xml.encode(errors="replace"), etree.XMLParser(resolve_entities=False))
     except etree.XMLSyntaxError as error:
-        raise DeviceError(f"The phone's UI tree cannot be read ({error.msg}). Try again.") from error
+        raise DeviceError(f"The screen's UI tree cannot be read ({error.msg}). Use another screen.") from error
+    if root.xpath("node/" * MAX_DEPTH + "node"):
+        raise DeviceError(f"The screen's UI tree is over {MAX_DEPTH} levels deep. Use a simpler screen.")
     return tuple(dict.fromkeys(_elements(root, size, lent=None)))
 
 
@@ -47,13 +66,15 @@ def _elements(parent: etree._Element, size: Size, lent: list[Element] | None) ->
     is_list = parent.get("class", "").endswith(_ADAPTER_VIEWS)
     for node in parent.iterchildren("node"):
         box = _box(node, size)
+        if node.get("display-id", "0") != "0":  # inputs go to the main display only
+            continue
         if box is None:
             yield from _elements(node, size, lent)
         elif is_list or _is_control(node):
             yield from _control(node, box, size)
         else:
             if label := _label(node):
-                text = Element(label, box, checked=_flag(node, "checked"))
+                text = Element(label, box, checked=_flag(node, "checked"), package=node.get("package", ""))
                 if lent is None:
                     yield text
                 else:
@@ -74,6 +95,8 @@ def _control(node: etree._Element, box: tuple[int, int, int, int], size: Size) -
             editable=editable,
             focused=editable and _flag(node, "focused"),
             checked=_flag(node, "checked"),
+            password=_flag(node, "password"),
+            package=node.get("package", ""),
         )
     # A row's subtitle stays an element of its own: a goal may name it, and a tap on it reaches the row.
     yield from texts

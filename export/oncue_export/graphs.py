@@ -10,11 +10,15 @@ import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from torch import nn
 from torch.export import Dim
-from transformers.exporters import OnnxConfig, OnnxExporter
+from transformers.exporters.configs import OnnxConfig
+from transformers.exporters.exporter_onnx import OnnxExporter
 
 from oncue import compact
+from oncue.adapter import Adapter
 from oncue.backends.base import TextModel
+from oncue.backends.heads import Heads
 from oncue.backends.networks import Networks
+from oncue.policy.goal import HINTS
 
 Report = Callable[[str], None]
 _FREE = Dim.AUTO
@@ -23,7 +27,7 @@ _FREE = Dim.AUTO
 def _trace(module: nn.Module, path: Path, inputs: dict[str, Any], free: dict[str, Any]) -> None:
     """`free` names the axes whose length varies, for each input that has any."""
     shapes = {name: free.get(name) for name in inputs} if free else None
-    exporter = OnnxExporter()
+    exporter: Any = OnnxExporter()  # annotated for whole models, and happy with any module
     program, _ = exporter.export_program(module.eval(), inputs, OnnxConfig(dynamic_shapes=shapes, ort_fusions="cpu"))
     exporter.save_program(program, path)
 
@@ -83,3 +87,17 @@ def export_models(folder: Path, report: Report) -> None:
         {"embeddings": networks.embeddings[None, :5].clone(), "past": past},
         {"embeddings": {1: _FREE}, "past": [{2: _FREE}] * len(past)},
     )
+
+
+def export_adapter(folder: Path, adapter: Adapter, report: Report) -> None:
+    report("adapter")
+    heads = Heads.load(adapter)
+    for table in ("projection", "background"):
+        np.save(folder / f"{table}.npy", getattr(heads, table).numpy())
+    _trace(heads.focus, folder / "focus.onnx", {"features": torch.zeros(1, len(heads.focus.mean))}, {})
+    inputs = {
+        "states": torch.zeros(1, 20, adapter.config.sentence_width),
+        "hints": torch.zeros(1, 20, HINTS),
+        "mask": torch.ones(1, 20, dtype=torch.int64),
+    }
+    _trace(heads.tagger, folder / "tagger.onnx", inputs, {name: {1: _FREE} for name in inputs})

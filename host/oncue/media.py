@@ -6,10 +6,9 @@ from pathlib import Path
 import av
 import numpy as np
 
-from oncue_device.arrays import SAMPLE_RATE, Floats, Image
+from oncue_device.arrays import FULL_SCALE, SAMPLE_RATE, Floats, Image
+from oncue_device.decoding import to_rgb
 from oncue_device.errors import InputError
-
-FULL_SCALE = 32768
 
 
 def read_audio(path: Path, rate: int = SAMPLE_RATE) -> Floats:
@@ -57,4 +56,4 @@ def write_clip(path: Path, frames: Sequence[Image]) -> None:
 
 def read_clip(path: Path) -> list[Image]:
     with av.open(path) as container:
-        return [np.asarray(frame.to_ndarray(format="rgb24"), np.uint8) for frame in container.decode(video=0)]
+        return [to_rgb(frame) for frame in container.decode(video=0)]

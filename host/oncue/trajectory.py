@@ -3,12 +3,13 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import cache, partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, BinaryIO, Literal
 
 import numpy as np
 from PIL import Image as Pillow
@@ -18,8 +19,8 @@ from oncue.media import read_audio, read_clip, write_audio, write_clip
 from oncue.observation import Decision, Observation, Picture
 from oncue_device.actions import Action
 from oncue_device.arrays import Image
-from oncue_device.errors import InputError
-from oncue_device.state import DeviceState, Playback
+from oncue_device.errors import InputError, OnCueError
+from oncue_device.state import DeviceState
 from oncue_device.tree import Element
 
 FORMAT_VERSION = 1
@@ -65,8 +66,7 @@ class _Intent(BaseModel):
     screen: str | None
     elements: str
     shown: str
-    app: str | None
-    playback: Playback
+    state: DeviceState  # less its elements, which are stored once
     clip: str | None
     clip_frames: list[str]
     audio: str | None
@@ -81,6 +81,7 @@ class _Result(BaseModel):
     record: Literal["result"] = "result"
     step: int
     next_screen: str | None
+    error: str | None = None
 
 
 _RECORD: TypeAdapter[_Intent | _Result] = TypeAdapter(Annotated[_Intent | _Result, Field(discriminator="record")])
@@ -94,6 +95,7 @@ class Step:
     observation: Observation
     decision: Decision
     next_screen: Picture | None
+    error: str | None = None  # why the action was not carried out, or may not have been
 
 
 def _digest(content: bytes) -> str:
@@ -105,7 +107,9 @@ class TrajectoryWriter:
         """`durable` syncs each write to the disk, which data that can be generated again may skip."""
         self.folder, self.episode, self._durable = folder, episode, durable
         self.steps = 0
-        folder.mkdir(mode=0o700, parents=True)
+        self._pending = False  # a step awaits its result
+        with self._writing():
+            folder.mkdir(mode=0o700, parents=True)
         self.update()
 
     def update(self, **changes: object) -> None:
@@ -121,8 +125,7 @@ class TrajectoryWriter:
             screen=self.store_screen(observation.screen),
             elements=self._store_json(_ELEMENTS.dump_json(observation.state.elements, exclude_defaults=True)),
             shown=self._store_json(_TEXTS.dump_json(observation.shown)),
-            app=observation.state.app,
-            playback=observation.state.playback,
+            state=replace(observation.state, elements=()),
             clip=self.store_clip(observation.clip),
             clip_frames=[frame.key for frame in observation.clip],
             audio=self._store(f"audio/{self.steps:06}.flac", partial(write_audio, samples=observation.audio))
@@ -136,16 +139,20 @@ class TrajectoryWriter:
         )
         self._append(intent)
         self.steps += 1
+        self._pending = True
 
-    def conclude(self, next_screen: Picture | None) -> None:
-        """Records what followed the last step."""
-        self._append(_Result(step=self.steps - 1, next_screen=self.store_screen(next_screen)))
+    def conclude(self, next_screen: Picture | None, error: str | None = None) -> None:
+        """Records what followed the last step, unless that is recorded already."""
+        if self._pending:
+            self._append(_Result(step=self.steps - 1, next_screen=self.store_screen(next_screen), error=error))
+            self._pending = False
 
     def store_screen(self, screen: Picture | None) -> str | None:
         if screen is None:
             return None
         return self._store(
-            f"screens/{screen.key}.png", lambda path: Pillow.fromarray(screen.pixels).save(path, "PNG", compress_level=1)
+            f"screens/{screen.key}.png",
+            lambda path: Pillow.fromarray(screen.pixels).save(path, "PNG", compress_level=1),
         )
 
     def store_clip(self, clip: tuple[Picture, ...]) -> str | None:
@@ -159,24 +166,36 @@ class TrajectoryWriter:
 
     def _store(self, name: str, write: Callable[[Path], object]) -> str:
         if not (self.folder / name).exists():
-            (self.folder / name).parent.mkdir(exist_ok=True)
             self._write(name, write)
         return name
 
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise OnCueError(
+                f"Cannot write to {self.folder} ({error.strerror or error}). Free space there, or pass another --out."
+            ) from error
+
     def _write(self, name: str, write: Callable[[Path], object]) -> None:
         unfinished = self.folder / f"{name}.partial"
-        write(unfinished)
-        if self._durable:
+        with self._writing():
+            unfinished.parent.mkdir(exist_ok=True)
+            write(unfinished)
             with unfinished.open("r+b") as file:
-                os.fsync(file)
-        unfinished.replace(self.folder / name)
+                self._sync(file)
+            unfinished.replace(self.folder / name)
 
     def _append(self, record: BaseModel) -> None:
-        with (self.folder / "steps.jsonl").open("ab") as file:
+        with self._writing(), (self.folder / "steps.jsonl").open("ab") as file:
             file.write(record.model_dump_json().encode() + b"\n")
-            file.flush()
-            if self._durable:
-                os.fsync(file)
+            self._sync(file)
+
+    def _sync(self, file: BinaryIO) -> None:
+        file.flush()
+        if self._durable:
+            os.fsync(file)
 
 
 def find_episodes(folder: Path) -> list[Path]:
@@ -198,7 +217,7 @@ def read_steps(folder: Path) -> Iterator[Step]:
     """Each step that was begun. Pictures are decoded only when used."""
     goal = read_episode(folder).goal
     records = list(_records(folder / "steps.jsonl"))
-    next_screens = {record.step: record.next_screen for record in records if isinstance(record, _Result)}
+    results = {record.step: record for record in records if isinstance(record, _Result)}
     content = cache(lambda name: (folder / name).read_bytes())
     elements = cache(lambda name: _ELEMENTS.validate_json(content(name)))
     clip = cache(lambda name: read_clip(folder / name))
@@ -214,7 +233,7 @@ def read_steps(folder: Path) -> Iterator[Step]:
             observation = Observation(
                 goal=goal,
                 screen=screen(intent.screen),
-                state=DeviceState(intent.app, intent.playback, elements(intent.elements)),
+                state=replace(intent.state, elements=elements(intent.elements)),
                 shown=_TEXTS.validate_json(content(intent.shown)),
                 clip=tuple(Picture(key, partial(frame, intent.clip, n)) for n, key in enumerate(intent.clip_frames)),
                 audio=read_audio(folder / intent.audio) if intent.audio else np.zeros(0, np.float32),
@@ -223,7 +242,8 @@ def read_steps(folder: Path) -> Iterator[Step]:
                 history=intent.history,
                 changed=intent.changed,
             )
-            yield Step(intent.time_s, observation, intent.decision, screen(next_screens.get(intent.step)))
+            result = results.get(intent.step, _Result(step=intent.step, next_screen=None))
+            yield Step(intent.time_s, observation, intent.decision, screen(result.next_screen), result.error)
 
 
 def _records(path: Path) -> Iterator[_Intent | _Result]:

@@ -8,8 +8,9 @@ from torch.nn.utils.rnn import pad_sequence
 from oncue.backends.pytorch import TorchBackend
 from oncue.policy.channels import BACKBONE_CHANNELS
 from oncue_device.actions import Kind
-from oncue_recipes.optimise import Optimiser, Progress
+from oncue_recipes.optimise import Optimiser
 from oncue_recipes.prefixes import SORTS, Cached, PrefixStore, Sample
+from oncue_recipes.progress import Progress
 from oncue_recipes.recipe import Recipe
 
 _WAIT = SORTS.index(Kind.NONE)

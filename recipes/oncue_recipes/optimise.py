@@ -1,20 +1,14 @@
 """The optimiser that every stage uses."""
 
 import math
-from collections.abc import Iterable, Sequence
-from typing import Protocol, TypeVar
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
 
 from oncue_recipes.recipe import Stage
 
-_T = TypeVar("_T")
 _WARM_UP = 0.05  # of the steps
-
-
-class Progress(Protocol):
-    def __call__(self, items: Sequence[_T], description: str, /) -> Iterable[_T]: ...
 
 
 class Optimiser:
@@ -22,7 +16,9 @@ class Optimiser:
 
     def __init__(self, parameters: Iterable[nn.Parameter], stage: Stage) -> None:
         self._parameters = list(parameters)
-        self._adam = torch.optim.AdamW(self._parameters, stage.learning_rate, weight_decay=stage.weight_decay, fused=True)
+        self._adam = torch.optim.AdamW(
+            self._parameters, stage.learning_rate, weight_decay=stage.weight_decay, fused=True
+        )
 
         def rate(step: int) -> float:
             done = (step + 0.5) / stage.steps

@@ -13,7 +13,7 @@ from oncue.policy.policy import Policy
 from oncue.policy.reader import Reading
 from oncue.trajectory import read_steps
 from oncue_device.actions import Action, Key, Kind
-from oncue_recipes.optimise import Progress
+from oncue_recipes.progress import Progress
 
 SORTS: list[Kind | Key] = [*Kind, *Key]  # actions, less their coordinates and text
 
@@ -42,7 +42,7 @@ class PrefixStore:
     def __init__(self, path: Path, shape: tuple[int, ...], budget_bytes: float) -> None:
         capacity = max(1, int(budget_bytes / (2 * np.prod(shape))))
         mode = "r+" if path.exists() else "w+"
-        self._rows = np.lib.format.open_memmap(path, mode, np.float16, (capacity, *shape))  # type: ignore[arg-type]
+        self._rows = np.lib.format.open_memmap(path, mode, np.float16, (capacity, *shape))
         self.used = 0
         self._last: tuple[Reading, Tensor] | None = None
 

@@ -1,47 +1,29 @@
 """Trains the goal tagger on the frozen sentence encoder."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import torch
-from pydantic import BaseModel, ValidationError
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from oncue.backends.heads import Tagger
-from oncue.policy.goal import Role, Trigger, Verb, token_hints
+from oncue.policy.goal import Role, token_hints
 from oncue.policy.sentences import SentenceEncoder
-from oncue_device.errors import InputError
-from oncue_recipes.optimise import Optimiser, Progress
+from oncue_recipes.dataset import TaggedGoal
+from oncue_recipes.optimise import Optimiser
+from oncue_recipes.progress import Progress
 from oncue_recipes.recipe import Stage
 
 _IGNORED = -100
 
 
-class TaggedGoal(BaseModel, frozen=True):
-    text: str
-    roles: list[Role]  # one for each word
-    verb: Verb
-    trigger: Trigger
-
-
-def read_goals(path: Path) -> list[TaggedGoal]:
-    goals = []
-    for number, line in enumerate(path.read_text("utf-8-sig").split("\n"), 1):
-        try:
-            goals += [TaggedGoal.model_validate_json(line)] if line.strip() else []
-        except ValidationError as error:
-            raise InputError(f"{path}, line {number} is not a tagged goal. Repair or delete it.") from error
-    return goals
-
-
 @dataclass(frozen=True)
 class _Example:
+    goal: TaggedGoal
     states: Tensor
     hints: Tensor
     roles: Tensor
-    goal: TaggedGoal
 
 
 def _encode(goals: list[TaggedGoal], encoder: SentenceEncoder) -> list[_Example]:
@@ -53,8 +35,7 @@ def _encode(goals: list[TaggedGoal], encoder: SentenceEncoder) -> list[_Example]
         for goal, states, mask, tokens in zip(batch, *encoded, strict=True):
             hints, owners = token_hints(goal.text, tokens)
             roles = [goal.roles[owner] if owner >= 0 else _IGNORED for owner in owners]
-            states, hints, roles = (torch.tensor(part[: mask.sum()]) for part in (states, hints, roles))
-            examples.append(_Example(states, hints, roles, goal))
+            examples.append(_Example(goal, *(torch.tensor(part[: mask.sum()]) for part in (states, hints, roles))))
     return examples
 
 
@@ -90,4 +71,6 @@ def score_tagger(tagger: Tagger, encoder: SentenceEncoder, goals: list[TaggedGoa
     (role_logits, roles), *others = _predict(tagger, _encode(goals, encoder))
     cues = ((role_logits.argmax(1) == Role.CUE) == (roles == Role.CUE)) | (roles == _IGNORED)
     right = [cues.all(1), *(logits.argmax(1) == answers for logits, answers in others)]
-    return {name: round(part.float().mean().item(), 4) for name, part in zip(("cue", "verb", "trigger"), right, strict=True)}
+    return {
+        name: round(part.float().mean().item(), 4) for name, part in zip(("cue", "verb", "trigger"), right, strict=True)
+    }

@@ -16,12 +16,12 @@ from oncue.policy.matching import BACKGROUND_SIZE, SCALES
 from oncue.policy.sentences import SentenceEncoder
 from oncue.spelling import plain_words
 from oncue_device.errors import InputError
-from oncue_recipes.dataset import DEV, GOALS_FILE, TRAIN, demonstrations, steps_of
+from oncue_recipes.dataset import DEV, GOALS_FILE, TRAIN, demonstrations, read_goals, steps_of
 from oncue_recipes.focus import FocusTrainer, score_adapter
-from oncue_recipes.optimise import Progress
 from oncue_recipes.prefixes import Cached, PrefixStore, Sample, prepare
+from oncue_recipes.progress import Progress
 from oncue_recipes.recipe import Recipe
-from oncue_recipes.tagging import read_goals, score_tagger, train_tagger
+from oncue_recipes.tagging import score_tagger, train_tagger
 
 ADAPTER_FILE = "adapter.safetensors"
 _DEV_SHARE = 0.2  # of the prefix store
@@ -68,7 +68,8 @@ def train(recipe: Recipe, data: Path, out: Path, progress: Progress, keep: bool 
     }
     (out / "scores.json").write_text(json.dumps(scores, indent=2))
     del store  # Windows cannot delete a mapped file
-    if not keep: shutil.rmtree(work)
+    if not keep:
+        shutil.rmtree(work)
     return scores
 
 

@@ -28,6 +28,12 @@ class Cache:
         return Cache(tuple(tensor[:, :, :length] for tensor in self.tensors))
 
 
+def token_id(tokenizer: Tokenizer, name: str) -> int:
+    if (found := tokenizer.token_to_id(name)) is None:
+        raise KeyError(name)
+    return found
+
+
 class Backend(Protocol):
     window: int  # how many of the prompt's last positions the adapter's residual covers
 

@@ -57,7 +57,7 @@ class Decoder(nn.Module):
         self, embeddings: Tensor, past: list[Tensor], mask: Tensor | None = None, positions: Tensor | None = None
     ) -> tuple[Tensor, ...]:
         """Hidden states, then each layer's keys and values. `mask` and `positions` are for padded batches."""
-        cache = DynamicCache(config=self.config)
+        cache: Any = DynamicCache(config=self.config)
         for layer, keys, values in zip(cache.layers, past[::2], past[1::2], strict=True):
             layer.lazy_initialization(keys, values)
             layer.keys, layer.values = keys, values
@@ -81,7 +81,7 @@ class Sentence(nn.Module):
         return (self.encoder(input_ids=tokens, attention_mask=mask).last_hidden_state,)
 
 
-def _heads(states: Tensor, attention: Any) -> Tensor:
+def _heads(states: Tensor, attention: Any) -> Any:
     return states.unflatten(-1, (attention.num_heads, attention.head_dim)).transpose(1, 2)
 
 

@@ -54,6 +54,10 @@ class Verb(IntEnum):
     OTHER = 13  # several actions in one goal
 
 
+TOUCH_VERBS = (Verb.TAP, Verb.DOUBLE_TAP, Verb.LONG_PRESS)
+HEARD = (Trigger.TOPIC, Trigger.EXACT)
+
+
 @dataclass(frozen=True)
 class Goal:
     verb: Verb
@@ -88,7 +92,8 @@ def token_hints(goal: str, tokens: Encoding) -> tuple[Floats, Ints]:
 
 def interpret(goal: str, owners: Ints, role_logits: Floats, verb_logits: Floats, trigger_logits: Floats) -> Goal:
     words = list(_WORD.finditer(goal))
-    roles = [Role(int(role_logits[owners == index].sum(0).argmax())) for index in range(len(words))]
+    verb, trigger = Verb(int(verb_logits.argmax())), Trigger(int(trigger_logits.argmax()))
+    roles = _roles(np.stack([role_logits[owners == index].sum(0) for index in range(len(words))]), verb, trigger)
 
     def span(wanted: Sequence[Role], start: int = 0, stop: int = len(words)) -> str:
         chosen = [words[index] for index in range(start, stop) if roles[index] in wanted]
@@ -97,13 +102,25 @@ def interpret(goal: str, owners: Ints, role_logits: Floats, verb_logits: Floats,
     breaks = [index for index, role in enumerate(roles) if role is Role.OR]
     stretches = zip([0, *breaks], [*breaks, len(words)], strict=True)
     cues = tuple(cue for start, stop in stretches if (cue := _bare(span([Role.CUE], start, stop))))
-    trigger, target = Trigger(int(trigger_logits.argmax())), _bare(span([Role.TARGET]))
+    target = _bare(span([Role.TARGET]))
     if trigger is Trigger.SHOWN and target and not cues:  # "tap Skip when it appears"
         cues = (target,)
     action = " ".join(word[0] for word, role in zip(words, roles, strict=True) if role <= Role.TARGET)
     odds = [np.exp(logits - logits.max()) for logits in (verb_logits, trigger_logits)]
     confidence = np.concatenate([part / part.sum() for part in odds])
-    return Goal(Verb(int(verb_logits.argmax())), trigger, cues, action, target, confidence)
+    return Goal(verb, trigger, cues, action, target, confidence)
+
+
+def _roles(scores: Floats, verb: Verb, trigger: Trigger) -> list[Role]:
+    """Each word's best role, among those that agree with the verb and the trigger."""
+    if verb not in (*TOUCH_VERBS, Verb.TYPE):
+        scores[:, Role.TARGET] = -np.inf
+    if trigger is Trigger.NOW:
+        scores[:, Role.CUE] = -np.inf
+    roles = [Role(best) for best in scores.argmax(1).tolist()]
+    if trigger in HEARD and Role.CUE not in roles:
+        roles[int((scores[:, Role.CUE] - scores.max(1)).argmax())] = Role.CUE
+    return roles
 
 
 def _bare(phrase: str) -> str:

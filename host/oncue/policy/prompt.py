@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image as Pillow
 
 from oncue import compact
-from oncue.backends.base import Backend
+from oncue.backends.base import Backend, token_id
 from oncue.observation import Observation, Picture
 from oncue_device.arrays import Floats, Image
 from oncue_device.tree import Element
@@ -67,7 +67,7 @@ class Prompter:
         return [Token(value, source) for value in self.encode(text)]
 
     def _marker(self, name: str) -> Token:
-        return Token(self._tokenizer.token_to_id(name), "text")
+        return Token(token_id(self._tokenizer, name), "text")
 
     def _picture(self, picture: Picture, tile: int, source: Source) -> list[Token]:
         fence = self._marker("<fake_token_around_image>")

@@ -1,6 +1,5 @@
-"""Runs prompts through the frozen decoder, reusing whatever they share with recent ones."""
+"""Runs prompts through the frozen decoder, reusing whatever they share with the last one."""
 
-from collections import deque
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -27,9 +26,7 @@ class Reader:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._table, self._projection = backend.table("embeddings"), backend.table("projection")
-        blank = Reading([], backend.empty_cache(), self._projection[:0])
-        # Two: the view in use, and the next one while it is being prepared.
-        self._recent = deque([blank], maxlen=2)
+        self._last = Reading([], backend.empty_cache(), self._projection[:0])
         self.see = lru_cache(16)(self._see)
 
     def _see(self, picture: Picture, tile: int) -> Floats:
@@ -42,11 +39,10 @@ class Reader:
         )
 
     def read(self, tokens: list[Token]) -> Reading:
-        base = max(self._recent, key=lambda reading: reading.shared_with(tokens))
+        base = self._last
         if base.tokens == tokens:
             return base
         shared = min(base.shared_with(tokens), len(tokens) - 1)
         hidden, cache = self._backend.extend(base.cache.rolled_back_to(shared), self.embed(tokens[shared:]))
-        projected = hidden @ self._projection
-        self._recent.append(Reading(tokens, cache, np.concatenate([base.projected[:shared], projected])))
-        return self._recent[-1]
+        self._last = Reading(tokens, cache, np.concatenate([base.projected[:shared], hidden @ self._projection]))
+        return self._last

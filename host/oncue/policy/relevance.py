@@ -38,7 +38,7 @@ class Assessment:
         match = self.match
         parts = [
             self.goal.confidence,
-            match[: Match._fields.index("cue_words")],
+            np.array(match[: Match._fields.index("cue_words")], np.float32),
             _steps(match.cue_words, 1, 6, 5),
             _steps(match.cue_letters, 3, 18, 5),
             _steps(match.spelling, 0.6, 1, 8),
@@ -52,7 +52,7 @@ class Assessment:
 
 def _steps(value: float, low: float, high: float, count: int) -> Floats:
     """Bins that fill one after another, so that a threshold is easy to learn and holds beyond the data."""
-    return np.clip((value - low) / (high - low) * count - np.arange(count), 0, 1).astype(np.float32)
+    return np.asarray(np.clip((value - low) / (high - low) * count - np.arange(count), 0, 1), np.float32)
 
 
 _UNREAD = Goal(Verb.OTHER, Trigger.OTHER, (), "", "", np.zeros(len(Verb) + len(Trigger), np.float32))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oncue import compact
-from oncue.backends.base import Backend
+from oncue.backends.base import Backend, token_id
 from oncue_device.arrays import SAMPLE_RATE, Floats
 
 _FFT, _HOP = 400, 160
@@ -48,11 +48,11 @@ class Recogniser:
         self._backend = backend
         self._filters = backend.table("mel_filters")
         self._tokenizer = backend.tokenizer("recogniser")
-        self._opening = [self._tokenizer.token_to_id(name) for name in _OPENING]
-        self._end = self._tokenizer.token_to_id("<|endoftext|>")
+        self._opening = [token_id(self._tokenizer, name) for name in _OPENING]
+        self._end = token_id(self._tokenizer, "<|endoftext|>")
 
     def transcribe(self, samples: Floats, draft: Sequence[int] = ()) -> Transcript:
-        """The greedy transcript. A draft makes it faster and does not change it."""
+        """The greedy transcript. A draft makes it faster, and changes it only by rounding."""
         mel = log_mel(samples, self._filters, compact.RECOGNISER_CONTEXT_S * SAMPLE_RATE // _HOP)
         audio = self._backend.run("speech_encoder", mel[None])
         limit = 4 + _MAX_TOKENS_A_SECOND * len(samples) // SAMPLE_RATE

@@ -1,10 +1,102 @@
-from PIL import Image as Pillow
-import numpy as np
+"""Watches the screen and the phone's state in the background."""
+
+import re
+import time
+from dataclasses import dataclass, replace
+from functools import cached_property
+
 from oncue.observation import Picture
-from oncue_device.arrays import Image
-CLIP_FRAMES = 2
-_CLIP_SIDE = 160
-def clip_frame(pixels: Image) -> Picture:
-    small = Pillow.fromarray(pixels)
-    small.thumbnail((_CLIP_SIDE, _CLIP_SIDE), Pillow.Resampling.BOX)
-    return Picture.of(np.asarray(small))
+from oncue.secrets import Secrets
+from oncue.senses import ocr
+from oncue.senses.pixels import CLIP_FRAMES, clip_frame, looks_same
+from oncue.senses.poller import Poller
+from oncue_device.buffers import Frame
+from oncue_device.errors import LinkLostError, NoReplyError
+from oncue_device.feed import Notify
+from oncue_device.phone import Phone, Snapshot
+from oncue_device.state import DeviceState
+
+_TREE_INTERVAL_S = 0.5  # while the picture changes
+_TREE_MAX_AGE_S = 5.0  # when it does not
+_STATE_INTERVAL_S = 2.0
+_CLIP_INTERVAL_S = 2.0
+
+
+def _without_clocks(label: str) -> str:
+    return re.sub(r"\d+", "0", label)
+
+
+@dataclass(frozen=True)
+class View(Snapshot):
+    """A snapshot as the policy may see it."""
+
+    screen: Picture | None = None
+
+    @cached_property
+    def layout(self) -> object:
+        """Moving video, captions and clocks leave this as it is."""
+        controls = {replace(e, label=_without_clocks(e.label)) for e in self.elements if e.interactive}
+        return self.size, self.screen is None, frozenset(controls)
+
+    @cached_property
+    def wording(self) -> frozenset[str]:
+        return frozenset(_without_clocks(element.label) for element in self.elements)
+
+
+class Sight:
+    def __init__(self, phone: Phone, secrets: Secrets, needs_elements: bool, notify: Notify) -> None:
+        """OCR is costly, so it runs only for a goal that `needs_elements`."""
+        self._phone, self._secrets, self._needs_elements = phone, secrets, needs_elements
+        self._notify, self._noticed = notify, set[str]()
+        self._clip: tuple[Picture, ...] = ()
+        self._sampled: tuple[Frame | None, float] = (None, float("-inf"))
+        self.state = Poller(phone.read_state, DeviceState(), _STATE_INTERVAL_S, phone.wake)
+        self.view = Poller(self._look, View(), _TREE_INTERVAL_S, phone.wake, self._is_old)
+
+    def close(self) -> None:
+        self.state.close()
+        self.view.close()
+
+    def check(self) -> None:
+        """Raises a lost link. A tree that is slow or unreadable stops only the actions that need it."""
+        if isinstance(failure := self.state.failure, LinkLostError) and not isinstance(failure, NoReplyError):
+            self.state.failure = None
+            self._phone.link.shell("true")  # the failure may be from before a reconnection
+
+    def _notice(self, message: str) -> None:
+        if message not in self._noticed:
+            self._noticed.add(message)
+            self._notify(message)
+
+    def _is_old(self, view: View, age_s: float) -> bool:
+        feed = self._phone.feed
+        return age_s > _TREE_MAX_AGE_S or not feed.streaming or not looks_same(view.frame, feed.frame())
+
+    def _look(self) -> View:
+        snapshot = self._phone.snapshot()
+        frame, elements = snapshot.frame, snapshot.elements
+        if self.state.latest.screen_on is False and not (frame and frame.pixels.any()):
+            return View(frame, snapshot.size)
+        if snapshot.protected:
+            self._notice("The app protects this screen from capture. Listening and media keys still work.")
+        visible = frame if not snapshot.protected and not self._secrets.on_screen else None
+        if visible and self._needs_elements and ocr.is_canvas(elements):
+            if ocr.available():
+                elements += ocr.read_elements(visible.pixels)
+            else:
+                self._notice("This screen has no UI tree. Install OnCue's `ocr` extra to read its text.")
+        elements = tuple(replace(element, label=self._secrets.hide(element.label)) for element in elements)
+        return View(frame, snapshot.size, elements, snapshot.protected, Picture.of(visible.pixels) if visible else None)
+
+    def clip(self) -> tuple[Picture, ...]:
+        """The last few pictures, sampled while the screen moves."""
+        view, (sampled, at) = self.view.latest, self._sampled
+        if view.screen is None or self._secrets.on_screen:
+            self._clip = ()
+        elif time.monotonic() - at >= _CLIP_INTERVAL_S and view.frame is not sampled:
+            if not looks_same(sampled, view.frame):
+                frame = clip_frame(view.screen.pixels)
+                earlier = tuple(old for old in self._clip if old.pixels.shape == frame.pixels.shape)
+                self._clip = (*earlier, frame)[-CLIP_FRAMES:]
+            self._sampled = (view.frame, time.monotonic())
+        return self._clip

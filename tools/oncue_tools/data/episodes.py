@@ -5,8 +5,8 @@ from pathlib import Path
 from random import Random
 
 from oncue.observation import Decision, Observation, Picture, remembered
-from oncue.policy.goal import Trigger, Verb
-from oncue.senses.sight import CLIP_FRAMES, clip_frame
+from oncue.policy.goal import HEARD, TOUCH_VERBS, Trigger, Verb
+from oncue.senses.pixels import CLIP_FRAMES, clip_frame
 from oncue.spelling import plain_words
 from oncue.trajectory import Episode, Outcome, TrajectoryWriter, Verdict
 from oncue_device.actions import COMPLETE, GRID, IMPOSSIBLE, WAIT, Action, Key, Kind, press, swipe, to_pixels
@@ -15,14 +15,15 @@ from oncue_device.errors import InputError
 from oncue_device.state import DeviceState, Playback
 from oncue_device.tree import Element, parse_elements
 from oncue_recipes.dataset import DEV, GOALS_FILE, TRAIN
-from oncue_tools.data.goals import TOUCH_VERBS, GoalWriter, Task
+from oncue_recipes.progress import Progress
+from oncue_tools.data.goals import GoalWriter, Task
 from oncue_tools.data.speech import Moment, Speaker
 from oncue_tools.data.vocabulary import Vocabulary
 from oncue_tools.sim.apps import CONTROLS_FADE_S
 from oncue_tools.sim.world import World
 
 _DEV_SHARE = 0.1
-_GOALS_PER_EPISODE = 5  # goals alone are cheap, and the tagger needs many
+_GOALS_PER_EPISODE = 8  # goals alone are cheap, and the tagger needs many
 _SCREEN_HEIGHT = 480
 _ONE_STEP = {
     Verb.NEXT: press(Key.MEDIA_NEXT),
@@ -35,7 +36,7 @@ _ONE_STEP = {
 }
 
 
-def generate(out: Path, episodes: int, seed: int, advance: Callable[[], None] = lambda: None) -> None:
+def generate(out: Path, episodes: int, seed: int, progress: Progress) -> None:
     """Writes a training split, and a development split with other topics, labels and phrasings."""
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} is in use. Give a new or empty folder.")
@@ -43,9 +44,8 @@ def generate(out: Path, episodes: int, seed: int, advance: Callable[[], None] = 
     for split, count in ((TRAIN, episodes - held_out), (DEV, held_out)):
         vocabulary, random = Vocabulary.load(held_out=split == DEV), Random(f"{seed} {split}")
         goals = GoalWriter(vocabulary, random)
-        for index in range(count):
+        for index in progress(range(count), split):
             _Demonstration(goals.task(), vocabulary, random, out / split / f"{index:06}").perform()
-            advance()
         lines = (goals.task().goal.model_dump_json() + "\n" for _ in range(count * _GOALS_PER_EPISODE))
         (out / split / GOALS_FILE).write_text("".join(lines), "utf-8")
 
@@ -71,7 +71,9 @@ class _Demonstration:
     def _stage(self) -> World:
         random, task, verb = self._random, self._task, self._task.goal.verb
         vocabulary = self._vocabulary
-        pool = [label for label, _ in vocabulary.controls] + [s.text.title() for s in random.sample(vocabulary.topics, 20)]
+        pool = [label for label, _ in vocabulary.controls] + [
+            s.text.title() for s in random.sample(vocabulary.topics, 20)
+        ]
         labels = [label for label in random.sample(pool, random.randint(2, 9)) if label != task.target]
         present = verb in TOUCH_VERBS and random.random() < 0.9
         about = random.choice(task.subjects if task.subjects and random.random() < 0.4 else vocabulary.topics).text
@@ -111,7 +113,7 @@ class _Demonstration:
         random, task = self._random, self._task
         if not self._world.media.started or random.random() < 0.3:
             return Moment((), 0, False)
-        listening = task.goal.trigger in (Trigger.TOPIC, Trigger.EXACT) and set(self._history) <= {WAIT}
+        listening = task.goal.trigger in HEARD and set(self._history) <= {WAIT}
         heard = self._speaker.chatter() + [w for subject in task.subjects[:1] for w in subject.text.split()]
         return Moment(tuple(heard), 0 if listening else random.choice([0, 0, 1, 3]), False)
 
@@ -174,7 +176,9 @@ class _Demonstration:
         elif task.goal.trigger is not Trigger.NOW:
             if random.random() < 0.5:
                 self._step(WAIT)
-            for moment in self._speaker.moments(task.subjects, task.goal.trigger is Trigger.EXACT, random.randint(0, 6)):
+            for moment in self._speaker.moments(
+                task.subjects, task.goal.trigger is Trigger.EXACT, random.randint(0, 6)
+            ):
                 self._moment = moment
                 if not moment.has_cue:
                     self._step(WAIT)

@@ -4,17 +4,20 @@ import re
 from dataclasses import dataclass
 from random import Random
 
-from oncue.policy.goal import Role, Trigger, Verb
-from oncue_recipes.tagging import TaggedGoal
+from oncue.policy.goal import TOUCH_VERBS, Role, Trigger, Verb
+from oncue_recipes.dataset import TaggedGoal
 from oncue_tools.data.vocabulary import Subject, Vocabulary
 
 Words = list[tuple[str, Role]]
 
-VERB_SHARES = {Verb.PAUSE: 12, Verb.TAP: 12, Verb.BACK: 2.5, Verb.TYPE: 1.5, Verb.OTHER: 0.8}  # others: 0.8
+VERB_SHARES = {Verb.PAUSE: 12, Verb.TAP: 12, Verb.BACK: 2.5, Verb.TYPE: 1.5, Verb.OTHER: 1.5}  # others: 0.8
 _TRIGGER_SHARES = {Trigger.TOPIC: 10, Trigger.EXACT: 7, Trigger.NOW: 3, Trigger.SHOWN: 1.2, Trigger.OTHER: 0.6}
+_CUE_SORTS = {
+    Trigger.TOPIC: ["topic"] * 8 + ["odd topic", "odd topic", "word"],
+    Trigger.EXACT: ["name", "name", "name", "phrase", "stretch", "word", "topic"],
+}
 _PLURAL_SPEAKERS = ("they", "people")
 _QUOTES = ('"{}"', '"{}"', "'{}'", "\u201c{}\u201d", "\u2018{}\u2019")
-TOUCH_VERBS = (Verb.TAP, Verb.DOUBLE_TAP, Verb.LONG_PRESS)
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,28 @@ def _words(text: str, role: Role) -> Words:
 class GoalWriter:
     def __init__(self, vocabulary: Vocabulary, random: Random) -> None:
         self._vocabulary, self._random = vocabulary, random
-        self._loose_words = sorted({w for line in vocabulary.fillers for w in re.findall(r"\b[a-z]{5,}\b", line)})
+        sentences = [re.findall(r"[\w']+", line.lower()) for line in vocabulary.fillers]
+        requests = [request for _, requests in vocabulary.controls for request in requests]
+        labels = [label.lower() for label, _ in vocabulary.controls]
+        stretches = [" ".join(words[start:]) for words in sentences for start in range(len(words) - 2)]
+        # Cues also look like commands and like any stretch of speech, so that only their place marks them.
+        self._pools = {
+            "name": vocabulary.names,
+            "topic": vocabulary.topics,
+            "phrase": vocabulary.phrases,
+            "stretch": [Subject(text) for text in stretches + requests],
+            "word": [Subject(word) for word in sorted({w for words in sentences for w in words if len(w) > 4})],
+            "odd topic": [
+                Subject(text)
+                for text in labels
+                + [f"{label} {noun}" for label in labels[::4] for noun in ("button", "screen")]
+                + vocabulary.activities * 3
+                + [
+                    f"{a.text} and {b.text}"
+                    for a, b in zip(vocabulary.topics[::9], vocabulary.topics[1::9], strict=False)
+                ]
+            ],
+        }
 
     def task(self) -> Task:
         random = self._random
@@ -75,8 +99,8 @@ class GoalWriter:
     def _action(self, verb: Verb, free_form: bool) -> tuple[Words, str]:
         random, vocabulary = self._random, self._vocabulary
         if verb is Verb.OTHER:
-            first, second = (self._action(random.choice([*Verb][:-1]), False)[0] for _ in range(2))
-            return [*first, *_words(random.choice(["then", "and then", "and"]), Role.ACTION), *second], ""
+            first, second = (self._action(random.choice([*Verb][:-1] + [Verb.TAP] * 12), False)[0] for _ in range(2))
+            return [*first, *_words(random.choice(["then", "and then", "and", "and"]), Role.ACTION), *second], ""
         label, requests = random.choice(vocabulary.controls)
         if verb is Verb.TAP and free_form and requests:
             return _words(random.choice(requests), Role.TARGET), label
@@ -97,19 +121,21 @@ class GoalWriter:
             itself = bool(target) and random.random() < 0.5
             subjects = (Subject(target if itself else random.choice(vocabulary.controls)[0]),)
             form = "shown_target" if itself and random.random() < 0.7 else "shown"
-            return form, self._fill(form, Role.CONDITION, X=_words(self._quoted(subjects[0].text, 0.3), Role.CUE)), subjects
+            return (
+                form,
+                self._fill(form, Role.CONDITION, X=_words(self._quoted(subjects[0].text, 0.3), Role.CUE)),
+                subjects,
+            )
         if trigger is not Trigger.OTHER:
             # A name or a quotation is exact however the goal introduces it.
-            sort = random.choice(["name", "name", "phrase", "word", "topic"]) if trigger is Trigger.EXACT else "topic"
-            pools = {"name": vocabulary.names, "phrase": vocabulary.phrases, "topic": vocabulary.topics}
-            pool = pools.get(sort) or [Subject(word) for word in self._loose_words]
-            subjects = tuple(random.sample(pool, 2 if random.random() < 0.06 else 1))
-            quote = random.random() < {"phrase": 0.55, "name": 0.1}.get(sort, 0.3 * (trigger is Trigger.EXACT))
+            sort = random.choice(_CUE_SORTS[trigger])
+            subjects = tuple(random.sample(self._pools[sort], 2 if random.random() < 0.06 else 1))
+            quote = trigger is Trigger.EXACT and random.random() < (0.1 if sort == "name" else 0.4)
             if (quote and random.random() < 0.25) or (sort == "name" and random.random() < 0.7):
                 form = "topic"
             for subject in subjects:
                 cue += [("or", Role.OR)] if cue else []
-                cue += self._fill("determiner", Role.CONDITION) if form == sort == "topic" else []
+                cue += self._fill("determiner", Role.CONDITION) if form == "topic" and sort != "name" else []
                 cue += _words(self._quoted(subject.text, quote), Role.CUE)
         if random.random() < (0.4 if trigger is Trigger.OTHER else 0.1):
             form += "_alone"

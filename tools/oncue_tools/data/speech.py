@@ -35,7 +35,9 @@ class Speaker:
         random, vocabulary = self._random, self._vocabulary
         if random.random() < 0.5:
             return random.choice(vocabulary.fillers).split()
-        return random.choice(vocabulary.carriers).format(random.choice(vocabulary.topics + vocabulary.names).text).split()
+        return (
+            random.choice(vocabulary.carriers).format(random.choice(vocabulary.topics + vocabulary.names).text).split()
+        )
 
     def moments(self, subjects: Sequence[Subject], exact: bool, misses: int) -> Iterator[Moment]:
         """`misses` moments that must not fire, then one that must."""
@@ -70,7 +72,10 @@ class Speaker:
             cut = random.randrange(1, len(words))
             longest = words.index(max(words, key=len))
             options += [" ".join(words[:-1]), " ".join(words[:cut]), " ".join(words[cut:])]
-            options += [" ".join([*words[:-1], stranger]), " ".join([*words[:longest], stranger, *words[longest + 1 :]])]
+            options += [
+                " ".join([*words[:-1], stranger]),
+                " ".join([*words[:longest], stranger, *words[longest + 1 :]]),
+            ]
             options += [" ".join(words[cut:] + words[:cut])] if len(words) > 3 else []
         elif len(subject.text) > 6:  # the recogniser has heard only the start of the word
             options.append(subject.text[: random.randint(3, len(subject.text) // 2 + 1)])

@@ -24,6 +24,7 @@ class Vocabulary:
     names: list[Subject]
     phrases: list[Subject]
     controls: list[tuple[str, list[str]]]  # a label, and requests for it in other words
+    activities: list[str]
     carriers: list[str]
     fillers: list[str]
     phrasings: dict[str, Any]
@@ -47,6 +48,7 @@ class Vocabulary:
             names=families(speech["names"]),
             phrases=[Subject(phrase) for phrase in share(speech["phrases"])],
             controls=share(list(controls["controls"].items())),
+            activities=share(speech["activities"]),
             carriers=share(speech["carriers"]),
             fillers=share(speech["fillers"]),
             phrasings=goals["held_out" if held_out else "train"],

@@ -157,11 +157,10 @@ class Settings(App):
 class Notes(App):
     name, package = "Notes", "org.example.notes"
 
-    def __init__(self, random: Random, private: bool = False) -> None:
-        """A private notebook's field is a password field."""
+    def __init__(self, random: Random) -> None:
         self._hint = random.choice(["Write a note", "Note", "Type here", "What's on your mind?"])
         self._top = random.uniform(0.12, 0.5)
-        self._look: Look = "password" if private else "field"
+        self.private = False  # its field is then a password field
         self.text, self.focused = "", False
 
     def back(self) -> bool:
@@ -170,9 +169,10 @@ class Notes(App):
 
     def widgets(self, size: Size) -> list[Widget]:
         focus, clear = partial(setattr, self, "focused", True), partial(setattr, self, "text", "")
+        look: Look = "password" if self.private else "field"
         field = cell(size, 0.04, self._top, 0.92, 0.2)
         return [
             Widget("text", self.name, cell(size, 0.02, 0.04, 0.6, 0.05)),
-            Widget(self._look, self.text, field, focus, focused=self.focused, hint=self._hint),
+            Widget(look, self.text, field, focus, focused=self.focused, hint=self._hint),
             Widget("button", "Delete", cell(size, 0.66, self._top + 0.23, 0.3, 0.05), clear),
         ]

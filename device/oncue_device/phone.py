@@ -1,0 +1,82 @@
+"""One phone: its feed, its state and its controls, and getting them back after a lost link."""
+
+import threading
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+
+from oncue_device import state, tree
+from oncue_device.actions import Size
+from oncue_device.automation import Automation
+from oncue_device.buffers import AudioBuffer, Frame
+from oncue_device.control import Control
+from oncue_device.errors import DeviceError, LinkLostError
+from oncue_device.feed import AudioChoice, Feed, Notify
+from oncue_device.link import Link
+
+RECONNECT_S = 15.0
+_MAX_LOSSES, _LOSS_WINDOW_S = 4, 60.0
+_DUMP_S = 5.0
+_BLACK_LEVEL, _BLACK_SHARE = 12, 0.85  # the system bars stay visible around a protected window
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The screen's elements, and the frame from just before they were read."""
+
+    frame: Frame | None = None
+    size: Size = (0, 0)
+    elements: tuple[tree.Element, ...] = ()
+    protected: bool = False
+
+
+class Phone:
+    def __init__(self, link: Link, choice: AudioChoice, notify: Notify) -> None:
+        self.wake = threading.Event()  # set when there is something new to take in
+        self.audio = AudioBuffer(self.wake)
+        self._choice, self._notify = choice, notify
+        self._losses: list[float] = []
+        self._connect(link)
+
+    def _connect(self, link: Link) -> None:
+        with ExitStack() as opened:
+            self.link, self._automation = link, Automation(link)
+            opened.callback(self._automation.close)
+            self.control = Control(link, self._automation)
+            self.feed = Feed(link, self._choice, self.audio, self._notify)
+            opened.callback(self.feed.close)
+            self._open = opened.pop_all()
+
+    def close(self) -> None:
+        self._open.close()
+
+    def recover(self, loss: LinkLostError) -> None:
+        """Connects again, or says why it cannot. Nothing is replayed."""
+        self.close()
+        now = time.monotonic()
+        self._losses = [at for at in self._losses if now - at < _LOSS_WINDOW_S] + [now]
+        if len(self._losses) > _MAX_LOSSES:
+            raise DeviceError(f"The connection keeps breaking. {loss}") from loss
+        self._notify(f"{loss} Reconnecting; nothing is heard meanwhile.")
+        try:
+            self._connect(Link.find(self.link.serial, RECONNECT_S, self.link.client))
+        except LinkLostError as again:
+            self.recover(again)
+        else:
+            self._notify(f"Reconnected to {self.link.serial}.")
+
+    def read_state(self) -> state.DeviceState:
+        return state.read_state(partial(self.link.shell, "dumpsys"))
+
+    def read_playback(self) -> state.Playback:
+        return state.playback(self.link.shell("dumpsys", "media_session"), self.link.shell("dumpsys", "audio"))
+
+    def snapshot(self) -> Snapshot:
+        frame = self.feed.frame()
+        xml = self._automation.call("dumpWindowHierarchy", False, tree.MAX_DEPTH // 2, timeout=_DUMP_S)
+        xml = xml or "<hierarchy/>"
+        size = state.display_size(self.link.shell("wm", "size"), tree.rotation(xml))
+        black = frame is not None and (frame.pixels[::8, ::8].max(-1) < _BLACK_LEVEL).mean() > _BLACK_SHARE
+        protected = bool(black) and state.shows_secure_window(self.link.shell("dumpsys", "window", "windows"))
+        return Snapshot(frame, size, tree.parse_elements(xml, size), protected)

@@ -1,0 +1,24 @@
+"""The host's child process: `python -m oncue_export FOLDER [ADAPTER]`. Its stdout is one line a stage."""
+
+import sys
+from contextlib import redirect_stdout
+from functools import partial
+from pathlib import Path
+
+
+def main(folder: Path, adapter: Path | None = None) -> None:
+    report = partial(print, file=sys.stdout, flush=True)
+    report("starting PyTorch" if adapter else "starting PyTorch (the whole export takes a few minutes)")
+    from oncue.adapter import Adapter
+    from oncue_export.graphs import export_adapter, export_models
+
+    folder.mkdir()
+    with redirect_stdout(sys.stderr):  # the exporters' own chatter
+        if adapter:
+            export_adapter(folder, Adapter.open(adapter), report)
+        else:
+            export_models(folder, report)
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

@@ -1,0 +1,132 @@
+"""Between a decision and the phone: is the action still right, is it allowed, and what came of it."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+
+from oncue import guard
+from oncue.secrets import Secrets
+from oncue.senses.pixels import WHOLE_SCREEN, looks_same
+from oncue.senses.sight import Sight, View
+from oncue_device.actions import IMPOSSIBLE, Action, Key, Kind
+from oncue_device.buffers import Frame
+from oncue_device.errors import DeviceError, NoReplyError, OnCueError, RefusedError
+from oncue_device.link import poll
+from oncue_device.phone import Phone
+from oncue_device.state import Playback
+
+Confirm = Callable[[str], bool]
+
+_LOOK_S = 6.0  # for a new tree, when an action depends on one
+_GLANCE_S = 1.5  # for one that only shows an action's result
+_RESPONSE_S = 1.5  # for the phone to respond to an action
+_SETTLE_S, _STILL_S = 0.6, 0.15
+_MAX_REPEATS = 2
+_MAX_ACTIONS = 100
+_PLAYING_AFTER = {Key.MEDIA_PAUSE: False, Key.MEDIA_PLAY: True}
+
+
+class StuckError(OnCueError):
+    """The agent is getting nowhere."""
+
+
+def needs_screen(action: Action) -> bool:
+    """Media and volume keys work on any screen, and with it off."""
+    return action.key is Key.ENTER or (action.key is None and action.action_type not in (Kind.NONE, Kind.TASK_COMPLETE))
+
+
+class Hands:
+    def __init__(self, phone: Phone, sight: Sight, secrets: Secrets, confirm: Confirm) -> None:
+        self._phone, self._sight, self._secrets, self._confirm = phone, sight, secrets, confirm
+        self._done: Counter[tuple[object, Action]] = Counter()
+        self._before: Frame | None = None  # the screen as the last action was sent
+
+    def still_applies(self, action: Action, view: View) -> bool:
+        """Whether the screen is still the one that `action` was chosen on, as far as the action goes."""
+        if not needs_screen(action):
+            return True
+        self._check_usable()
+        if action.action_type in (Kind.BACK, Kind.HOME, Kind.OPEN_APP):
+            return True
+        if not self._matches(view):
+            return False
+        aimed = [e for e in view.elements if e.centre == action.coordinate or (e.focused and action.text)]
+        # Pixels answer at once. Only where they have changed, as over a video, is a new tree needed.
+        now = self._phone.feed.frame()
+        if view.frame and action != IMPOSSIBLE and looks_same(view.frame, now, aimed[0].box if aimed else WHOLE_SCREEN):
+            return True
+        if not self._sight.view.refresh(_LOOK_S):
+            failure = self._sight.view.failure
+            if failure is None or isinstance(failure, NoReplyError):
+                raise DeviceError("The phone does not describe its screen, so nothing can be aimed at. Restart it.")
+            raise failure
+        self._check_usable()
+        return self._matches(view) and set(aimed) <= set(self._sight.view.latest.elements)
+
+    def _matches(self, view: View) -> bool:
+        latest = self._sight.view.latest
+        return (latest.layout, latest.wording) == (view.layout, view.wording)
+
+    def _check_usable(self) -> None:
+        state = self._sight.state
+        if state.latest.locked or state.latest.screen_on is False:
+            state.refresh(_GLANCE_S)  # it may have been unlocked a moment ago
+            if state.latest.locked or state.latest.screen_on is False:
+                raise DeviceError("This needs the screen, and the phone is locked or dark. Unlock it and run again.")
+        if self._sight.view.latest.protected:
+            raise DeviceError("This needs the screen, and the app protects it from capture. Do this step by hand.")
+
+    def check_allowed(self, action: Action, view: View) -> bool:
+        """Raises unless the action may go ahead. Says whether the user had to be asked."""
+        if self._done[view.layout, action] >= _MAX_REPEATS:
+            raise StuckError(f"{action} keeps coming round on the same screen. Reword the goal.")
+        if self._done.total() >= _MAX_ACTIONS:
+            raise StuckError(f"The goal is not done after {_MAX_ACTIONS} actions. Split it into smaller ones.")
+        risk = guard.risk_of(action, view.elements)
+        if risk and not self._confirm(question := f"{guard.describe(action, view.elements)} may {risk}."):
+            raise RefusedError(f"{question} It was not done. Answer yes on a terminal, or pass --yes.")
+        return risk is not None
+
+    def perform(self, action: Action, view: View) -> None:
+        sent = action
+        if action.text is not None:
+            sent = action.model_copy(update={"text": self._secrets.reveal(action.text)})
+            self._secrets.on_screen |= sent != action
+        masked = any(element.focused and element.password for element in view.elements)
+        self._before = self._phone.feed.frame() if self._phone.feed.streaming else view.frame
+        try:
+            self._phone.control.perform(sent, view.size, masked)
+        except NoReplyError as error:
+            if action.key not in _PLAYING_AFTER:  # whose effect the playback state will show
+                raise DeviceError(f"{action} may or may not have happened, and is not sent again. {error}") from error
+            self._phone.recover(error)
+        self._done[view.layout, action] += 1
+
+    def await_result(self, action: Action, view: View) -> bool:
+        """Brings the sight up to date after an action, and says whether the screen responded."""
+        phone = self._phone
+        if action.key in _PLAYING_AFTER:
+            wanted = _PLAYING_AFTER[action.key]
+            poll(lambda: (phone.read_playback() is Playback.PLAYING) == wanted or None, _RESPONSE_S)
+        elif poll(lambda: not looks_same(self._before, phone.feed.frame()) or None, _RESPONSE_S):
+            self._settle()
+        self.glance()
+        return not (self._matches(view) and looks_same(self._before, phone.feed.frame()))
+
+    def glance(self) -> None:
+        """Brings the sight up to date, without insisting on a tree."""
+        poll(self._phone.feed.frame, _GLANCE_S)
+        self._sight.view.refresh(_GLANCE_S)
+        self._sight.state.refresh(_LOOK_S)
+
+    def _settle(self) -> None:
+        """Waits out a transition, but not a video."""
+        last: tuple[Frame | None, float] = (self._phone.feed.frame(), time.monotonic())
+
+        def still() -> bool | None:
+            nonlocal last
+            if not looks_same(last[0], frame := self._phone.feed.frame()):
+                last = (frame, time.monotonic())
+            return time.monotonic() - last[1] >= _STILL_S or None
+
+        poll(still, _SETTLE_S)

@@ -1,0 +1,209 @@
+"""The closed loop. Model work goes by priority: hearing, then deciding, then looking."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from oncue.acting import Hands, StuckError
+from oncue.observation import Decision, Observation, Picture, remembered
+from oncue.policy.goal import Trigger, Verb
+from oncue.policy.policy import Policy
+from oncue.secrets import Secrets
+from oncue.senses.hearing import Hearing
+from oncue.senses.sight import Sight, View
+from oncue.stopwatch import Stopwatch
+from oncue.trajectory import Outcome, TrajectoryWriter
+from oncue_device.actions import COMPLETE, IMPOSSIBLE, WAIT, Action
+from oncue_device.arrays import SAMPLE_RATE, Floats
+from oncue_device.errors import LinkLostError, OnCueError
+from oncue_device.phone import Phone
+
+OnStep = Callable[[Observation, Decision], None]
+
+_HEARTBEAT_S = 5.0
+_MAX_LOOK_DELAY_S = 1.0  # looking gets a turn this often even when hearing never rests
+_MAX_MOVES = 8  # of a target in a row, before the screen counts as never holding still
+_IDLE_S = 0.1
+
+
+@dataclass(frozen=True)
+class _Scene:
+    """What the slow part of the prompt shows."""
+
+    view: View
+    clip: tuple[Picture, ...] = ()
+
+
+@dataclass
+class Loop:
+    phone: Phone
+    hearing: Hearing
+    sight: Sight
+    policy: Policy
+    hands: Hands
+    secrets: Secrets
+    writer: TrajectoryWriter
+    on_step: OnStep
+
+    def __post_init__(self) -> None:
+        self._started = self._decided_at = self._looked_at = time.monotonic()
+        self._trigger = self.policy.relevance.read(self.writer.episode.goal).trigger
+        self._scene = _Scene(View())
+        self._preparing: tuple[_Scene, Iterator[None]] | None = None
+        self._history: tuple[Action, ...] = ()
+        self._audio: list[Floats] = []
+        self._wording: frozenset[str] | None = None  # as the policy last saw it; None wakes it
+        self._changed = False
+        self._moves = 0
+        self._watch = Stopwatch()
+
+    @property
+    def screen(self) -> Picture | None:
+        return self._scene.view.screen
+
+    def run(self, timeout_s: float | None) -> Outcome:
+        if self._trigger is Trigger.NOW:  # a goal that listens cannot wait for a first look
+            self.hands.glance()
+            self._pin_latest()
+        while timeout_s is None or time.monotonic() - self._started < timeout_s:
+            try:
+                if outcome := self._turn():
+                    return outcome
+            except LinkLostError as loss:
+                self.phone.recover(loss)
+        return Outcome.TIMED_OUT
+
+    def _turn(self) -> Outcome | None:
+        self.phone.wake.clear()
+        self.phone.feed.check(self.sight.state.latest)
+        self.sight.check()
+        samples = self.phone.audio.take()
+        self._audio.append(samples)
+        self.hearing.feed(samples)
+        watch = Stopwatch()
+        with watch("hearing"):
+            recognised = self.hearing.listen()
+        if recognised:
+            self._watch = watch
+            # How far the words trailed the sound when they came out.
+            watch.laps_ms["lag"] = round(watch.laps_ms["hearing"] + 1000 * len(samples) / SAMPLE_RATE, 1)
+        if self._is_woken():
+            if outcome := self._step():
+                return outcome
+        elif not recognised and not self.hearing.behind:
+            if not self._look():
+                self.phone.wake.wait(_IDLE_S)
+            return None
+        if time.monotonic() - self._looked_at > _MAX_LOOK_DELAY_S:
+            self._look()
+        return None
+
+    def _is_woken(self) -> bool:
+        return (
+            self.hearing.words()[1] > 0
+            or self._wording != self._on_screen()
+            or time.monotonic() - self._decided_at > _HEARTBEAT_S
+        )
+
+    def _on_screen(self) -> frozenset[str]:
+        """Ticking numbers wake the policy only for a goal that watches the screen."""
+        view = self.sight.view.latest
+        return frozenset(e.label for e in view.elements) if self._trigger is Trigger.SHOWN else view.wording
+
+    def _observe(self, scene: _Scene) -> Observation:
+        heard, new_words = self.hearing.words()
+        return Observation(
+            goal=self.writer.episode.goal,
+            screen=scene.view.screen,
+            state=replace(self.sight.state.latest, elements=scene.view.elements),
+            shown=tuple(element.label for element in self.sight.view.latest.elements),
+            clip=scene.clip,
+            audio=np.concatenate([np.zeros(0, np.float32), *self._audio]),
+            heard=tuple(map(self.secrets.hide, heard)),
+            new_words=new_words,
+            history=self._history,
+            changed=self._changed,
+        )
+
+    def _look(self) -> bool:
+        """One slice of the work for the next scene, which takes over once it is ready. Says if there was any."""
+        self._looked_at = time.monotonic()
+        latest = self.sight.view.latest
+        if self._preparing is None or self._preparing[0].view.layout != latest.layout:
+            scene = _Scene(self._scene.view if self._scene.view.layout == latest.layout else latest, self.sight.clip())
+            self._preparing = None if scene == self._scene else (scene, self._prepare(scene))
+        if self._preparing and next(self._preparing[1], True):
+            self._scene, self._preparing = self._preparing[0], None
+            return True
+        return self._preparing is not None
+
+    def _prepare(self, scene: _Scene) -> Iterator[None]:
+        self._hide_password(scene.view)
+        yield from self.policy.prepare(self._observe(scene))
+        yield
+        self.writer.store_screen(scene.view.screen)
+        self.writer.store_clip(scene.clip)
+
+    def _pin_latest(self) -> None:
+        view = self.sight.view.latest
+        self._scene = _Scene(replace(view, screen=None)) if self.secrets.on_screen else _Scene(view, self._scene.clip)
+        self._preparing, self._wording = None, None
+        self._hide_password(self._scene.view)
+
+    def _hide_password(self, view: View) -> None:
+        """Text that the goal spells out for a password field becomes a secret."""
+        goal = self.policy.relevance.read(self.writer.episode.goal)
+        is_plain = goal.verb is Verb.TYPE and goal.target and self.secrets.reveal(goal.target) == goal.target
+        if is_plain and any(e.password for e in self.policy.relevance.rank(goal, view.elements).elements[:1]):
+            self.secrets.add("password", goal.target)
+            self.writer.update(goal=self.secrets.hide(self.writer.episode.goal))
+
+    def _step(self) -> Outcome | None:
+        view, self._wording = self._scene.view, self._on_screen()
+        observation = self._observe(self._scene)
+        decision = self.policy.decide(observation)
+        decision = replace(decision, timings_ms=self._watch.laps_ms | decision.timings_ms)
+        action, self._decided_at = decision.action, time.monotonic()
+        if not self._may_go_ahead(action, view):
+            self._moves += 1
+            if self._moves > _MAX_MOVES:
+                raise StuckError("The screen keeps changing under the target. Run again when it holds still.")
+            self._pin_latest()  # and decide again, on the same words
+            return None
+        self._moves, self._audio, self._watch = 0, [], Stopwatch()
+        self.writer.conclude(observation.screen)
+        self.writer.intend(self._decided_at - self._started, observation, decision)
+        acts = action not in (WAIT, COMPLETE, IMPOSSIBLE)
+        if acts:
+            try:
+                self.hands.perform(action, view)
+            except OnCueError as error:
+                self.writer.conclude(None, str(error))
+                self._wording = None
+                raise
+        self.hearing.mark_judged()
+        self._history = remembered(self._history, action)
+        self.on_step(observation, decision)
+        if acts:
+            self._see_result(action, view)
+        return {COMPLETE: Outcome.DONE, IMPOSSIBLE: Outcome.GAVE_UP}.get(action)
+
+    def _may_go_ahead(self, action: Action, view: View) -> bool:
+        wording, self._wording = self._wording, None  # if this is cut short, the step is taken again
+        applies = self.hands.still_applies(action, view)
+        # The screen can change while the user thinks.
+        if applies and self.hands.check_allowed(action, view):
+            applies = self.hands.still_applies(action, view)
+        self._wording = wording
+        return applies
+
+    def _see_result(self, action: Action, view: View) -> None:
+        while True:
+            try:
+                self._changed = self.hands.await_result(action, view)
+                break
+            except LinkLostError as loss:
+                self.phone.recover(loss)
+        self._pin_latest()

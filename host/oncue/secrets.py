@@ -1,0 +1,43 @@
+"""Text that is typed into the phone but never shown to the model, the terminal or the trajectory."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from oncue_device.errors import InputError
+from oncue_device.tree import MAX_LABEL
+
+
+class Secrets:
+    """A goal names a secret as {NAME}, and only the phone receives its value."""
+
+    def __init__(self, values: dict[str, str] | None = None) -> None:
+        self._values = {f"{{{name}}}": value for name, value in (values or {}).items()}
+        # Once one has been typed, the field or the keyboard's clipboard preview may show it.
+        self.on_screen = False
+
+    @classmethod
+    def from_environment(cls, names: Iterable[str]) -> "Secrets":
+        values = {name: os.environ.get(name, "") for name in names}
+        if not all(value.strip() for value in values.values()):
+            # The name is not repeated: it may be the secret itself, passed by mistake.
+            raise InputError("A --secret names no environment variable. Export one, and pass its name.")
+        return cls(values)
+
+    def add(self, name: str, value: str) -> None:
+        self._values = {**self._values, f"{{{name}}}": value}
+
+    def hide(self, text: str) -> str:
+        # Labels come with their spaces collapsed and their ends cut off.
+        forms = {form: name for name, v in self._values.items() for form in (v, " ".join(v.split())[: MAX_LABEL // 2])}
+        return _replaced(text, {name: name for name in self._values} | forms)
+
+    def reveal(self, text: str) -> str:
+        return _replaced(text, self._values)
+
+
+def _replaced(text: str, table: dict[str, str]) -> str:
+    """In one pass, so that no replacement is itself replaced."""
+    if not table:
+        return text
+    return re.sub("|".join(map(re.escape, sorted(table, key=len, reverse=True))), lambda found: table[found[0]], text)

@@ -1,0 +1,56 @@
+"""Keeps a slow reading of the phone up to date, off the reaction path."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from oncue_device.errors import DeviceError
+
+_T = TypeVar("_T")
+
+
+class Poller(Generic[_T]):
+    def __init__(
+        self,
+        read: Callable[[], _T],
+        initial: _T,
+        interval_s: float,
+        wake: threading.Event,
+        due: Callable[[_T, float], bool] = lambda latest, age_s: True,
+    ) -> None:
+        """Every `interval_s`, reads again if `due` says so of the latest reading and its age."""
+        self.latest = initial
+        self.failure: DeviceError | None = None  # of the last attempt
+        self._read, self._interval_s, self._wake, self._due = read, interval_s, wake, due
+        self._begun_at = float("-inf")  # of the latest reading
+        self._asked, self._updated = threading.Event(), threading.Condition()
+        self._closed = False
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def _run(self) -> None:
+        asked = True
+        while not self._closed:
+            begun = time.monotonic()
+            try:
+                if asked or self.failure or self._due(self.latest, begun - self._begun_at):
+                    reading = self._read()
+                    with self._updated:
+                        self.latest, self._begun_at, self.failure = reading, begun, None
+                        self._updated.notify_all()
+            except DeviceError as error:
+                self.failure = error
+            self._wake.set()
+            if asked := self._asked.wait(self._interval_s):
+                self._asked.clear()
+
+    def refresh(self, timeout_s: float) -> bool:
+        """Whether a reading begun after this call arrived in time."""
+        now = time.monotonic()
+        self._asked.set()
+        with self._updated:
+            return self._updated.wait_for(lambda: self._begun_at >= now, timeout_s)
+
+    def close(self) -> None:
+        self._closed = True
+        self._asked.set()

@@ -1,0 +1,119 @@
+import hashlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does, and before NumPy loads
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+from oncue.agent import Agent, RunOptions
+from oncue.media import write_audio
+from oncue.models import Model
+from oncue_device import scrcpy
+from oncue_device.arrays import SAMPLE_RATE
+from oncue_tools.rig import Rig
+from oncue_tools.voices import VOICES, speak
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=80, database=None)
+settings.load_profile("seeded")
+
+AGENT = [sys.executable, "-m", "oncue_tools"]
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the real test data in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def agent():
+    return Agent(Model.choose())
+
+
+@pytest.fixture(scope="session")
+def onnx_backend(agent):
+    return agent.backend
+
+
+@pytest.fixture(scope="session")
+def networks():
+    from oncue.backends.networks import Networks
+
+    return Networks()
+
+
+@pytest.fixture(scope="session")
+def speech(tmp_path_factory):
+    """Makes a sound file of some text."""
+    folder = tmp_path_factory.mktemp("speech")
+
+    def make(text, name="talk", voice=VOICES[0], after_s=0.0):
+        path = folder / hashlib.sha256(repr((text, voice, after_s)).encode()).hexdigest()[:8] / f"{name}.flac"
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
+            hum = 0.002 * np.sin(np.arange(round(after_s * SAMPLE_RATE), dtype=np.float32) / 20)
+            write_audio(path, np.concatenate([hum, speak(text, voice)]))
+        return path
+
+    return make
+
+
+@pytest.fixture(autouse=True)
+def no_installed_scrcpy(monkeypatch):
+    monkeypatch.delenv("SCRCPY_SERVER_PATH", raising=False)
+    monkeypatch.delenv("ANDROID_SERIAL", raising=False)
+    monkeypatch.setattr(scrcpy, "_installed_jars", list)
+
+
+@pytest.fixture
+def rig():
+    with Rig() as rig:
+        yield rig
+
+
+class Stage:
+    """A simulated phone behind a real adb server, and the shipped agent."""
+
+    def __init__(self, rig, agent, out, arguments):
+        self.rig, self._agent, self._out = rig, agent, out
+        self.phone = rig.add_phone(*arguments)
+        self.events = self.phone.events
+        self.notices = []
+
+    def shell(self, *command):
+        return self.rig.link(self.phone).shell(*command)
+
+    def run(self, goal, timeout_s=40, **options):
+        options = RunOptions(self._out, timeout_s, notify=self.notices.append, **options)
+        return self._agent.run(goal, self.rig.link(self.phone), options)
+
+    def inputs(self):
+        events = self.events("key", "tap", "double_tap", "long_press", "swipe", "text")
+        return [event.get("target") or event.get("code") or event.get("text") or event["event"] for event in events]
+
+    def noticed(self, text):
+        return any(text in notice for notice in self.notices)
+
+
+@pytest.fixture
+def stage(rig, agent, tmp_path):
+    return lambda *arguments: Stage(rig, agent, tmp_path / "runs", arguments)
+
+
+@pytest.fixture
+def command(rig, tmp_path):
+    """Runs `agent` against the private adb server, with no terminal."""
+
+    def run(*arguments, start=subprocess.run, environment=(), prefix=AGENT, **options):
+        environment = {**rig.environment, "XDG_DATA_HOME": str(tmp_path / "data"), **dict(environment)}
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        return start([*prefix, *map(str, arguments)], env=environment, text=True, **pipes)
+
+    return run

@@ -1,0 +1,46 @@
+"""Reading goals, on cues and phrasings that are not in the training corpus."""
+
+import csv
+
+import pytest
+
+from oncue.policy.goal import Trigger, Verb
+from oncue.spelling import plain_words
+from oncue_tools.data.vocabulary import Vocabulary
+
+
+@pytest.mark.parametrize(
+    ("text", "verb", "trigger", "cues", "target"),
+    [
+        ("pause when they mention marmalade", Verb.PAUSE, Trigger.TOPIC, ("marmalade",), ""),
+        ("Pause when they mention Buenos Aires.", Verb.PAUSE, Trigger.EXACT, ("Buenos Aires",), ""),
+        ("stop it once he says engaged", Verb.PAUSE, Trigger.EXACT, ("engaged",), ""),
+        ("when a rolling pin comes up, pause", Verb.PAUSE, Trigger.TOPIC, ("rolling pin",), ""),
+        ("halt the stream the instant she touches on clams or figs", Verb.PAUSE, Trigger.TOPIC, ("clams", "figs"), ""),
+        ("go back when the announcer utters “tap to stop”", Verb.BACK, Trigger.EXACT, ("tap to stop",), ""),
+        ("when they mention tulips, tap Join", Verb.TAP, Trigger.TOPIC, ("tulips",), "Join"),
+        ("tap Claim reward when it appears", Verb.TAP, Trigger.SHOWN, ("Claim reward",), "Claim reward"),
+        ('type "Grüße, Welt!"', Verb.TYPE, Trigger.NOW, (), "Grüße, Welt!"),
+        ("pause when the cat meows", Verb.PAUSE, Trigger.OTHER, (), ""),
+    ],
+)
+def test_goals_are_read(agent, text, verb, trigger, cues, target):
+    goal = agent.policy.relevance.read(text)
+    assert (goal.verb, goal.trigger, goal.cues, goal.target) == (verb, trigger, cues, target)
+
+
+def test_spellings_meet():
+    assert plain_words("Mr. O\u2019Brien's café, 1969") == plain_words("mister OBriens CAFE nineteen sixty-nine")
+
+
+def test_no_training_cue_comes_from_the_real_recordings(real_data):
+    with (real_data / "speech" / "transcripts.tsv").open(encoding="utf-8") as file:
+        spoken = " ".join(plain_words(" ".join(row["text"] for row in csv.DictReader(file, delimiter="\t"))))
+    vocabulary = Vocabulary.load(held_out=False)
+    cues = [
+        " ".join(plain_words(wording))
+        for subject in vocabulary.topics + vocabulary.names + vocabulary.phrases
+        for wording in (subject.text, *subject.synonyms)
+    ]
+    assert len(cues) > 1000 and [cue for cue in cues if f" {cue} " in f" {spoken} "] == []
+    assert "childhood" in spoken and "childhood" not in repr(vocabulary).lower()

@@ -1,0 +1,55 @@
+import pytest
+
+from oncue.guard import risk_of
+from oncue.secrets import Secrets
+from oncue_device.actions import Action, Key, Kind, press
+from oncue_device.tree import Element
+
+TAP = Action(action_type=Kind.TAP, coordinate=(500, 500))
+
+
+def button(label, package=""):
+    return Element(label, (400, 450, 600, 550), interactive=True, package=package)
+
+
+def text(label):
+    return Element(label, (0, 100, 1000, 200))
+
+
+@pytest.mark.parametrize(
+    ("label", "risk"),
+    [
+        *((label, "pay") for label in ("Buy now", "Place your order", "$4.99", "立即支付", "Jetzt kaufen")),
+        *((label, "send") for label in ("Send", "Post", "Envoyer", "发送")),
+        *((label, "delete") for label in ("DELETE", "Move to trash", "Factory reset", "Löschen")),
+        *((label, "install or uninstall") for label in ("Install", "Uninstall", "Update all")),
+        *((label, "grant a permission") for label in ("Allow", "While using the app")),
+        *((label, None) for label in ("Subscribe", "Pause", "Payment methods", "Posts", "Don't allow", "Display")),
+        ("Ten things that you should never buy in a supermarket", None),
+    ],
+)
+def test_labels(label, risk):
+    assert risk_of(TAP, [button(label), text("Delete everything")]) == risk
+
+
+def test_agreeing_takes_the_risk_of_the_question():
+    assert risk_of(TAP, [button("OK"), text("Are you sure that you want to delete these 40 photos?")]) == "delete"
+    assert risk_of(TAP, [button("OK"), text("Saved")]) is None
+
+
+def test_system_dialogs_count_in_any_language():
+    assert risk_of(TAP, [button("Salli", "com.google.android.permissioncontroller")]) == "grant a permission"
+    assert risk_of(TAP, [button("Subscribe", "com.android.vending")]) == "pay"
+
+
+def test_enter_and_swipes_can_send_and_pay():
+    assert risk_of(press(Key.ENTER), [button("Send")]) == "send"
+    assert risk_of(press(Key.MEDIA_PAUSE), [button("Send")]) is None
+    slide = Action(action_type=Kind.SWIPE_RIGHT, start_coordinate=(500, 500), end_coordinate=(900, 500))
+    assert risk_of(slide, [button("Slide to pay")]) == "pay"
+
+
+def test_secrets_are_swapped_once():
+    secrets = Secrets({"PIN": "P {KEY}", "KEY": "I"})
+    assert secrets.reveal("{PIN} {other}") == "P {KEY} {other}"
+    assert secrets.hide("code P {KEY} or {PIN}") == "code {PIN} or {PIN}"

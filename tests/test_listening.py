@@ -1,0 +1,127 @@
+"""The senses and the policy together on recorded sound, with no phone and no clock."""
+
+import av
+import numpy as np
+import pytest
+
+from oncue.media import read_audio, to_pcm
+from oncue.observation import Observation
+from oncue.senses.hearing import Hearing
+from oncue_device.actions import WAIT, Key, press
+from oncue_device.arrays import SAMPLE_RATE
+from oncue_device.state import DeviceState, Playback
+from oncue_tools.voices import VOICES, speak
+
+PACKET = SAMPLE_RATE // 4
+
+
+def hear(agent, samples):
+    """The time, the latest words and how many are new, whenever any are."""
+    hearing, samples = Hearing(agent.recogniser), np.pad(samples, (0, SAMPLE_RATE))
+    for end in range(PACKET, len(samples), PACKET):
+        hearing.feed(samples[end - PACKET : end])
+        hearing.listen()
+        words, new = hearing.words()
+        if new:
+            yield end / SAMPLE_RATE, words, new
+            hearing.mark_judged()
+
+
+def pauses_at(agent, goal, moments):
+    for seconds, words, new in moments:
+        state = DeviceState(playback=Playback.PLAYING)
+        action = agent.policy.decide(Observation(goal, None, state, heard=words, new_words=new, history=(WAIT,))).action
+        if action != WAIT:
+            assert action == press(Key.MEDIA_PAUSE)
+            return seconds
+    return None
+
+
+def music(seconds):
+    """Chords with overtones over a drum."""
+    time = np.arange(round(seconds * SAMPLE_RATE)) / SAMPLE_RATE
+    roots = 220 * 2 ** (np.array([0, 5, 7, 3])[(time * 2).astype(int) % 4] / 12)
+    notes = sum(np.sin(2 * np.pi * roots * ratio * k * time) / k for ratio in (0.5, 1, 1.26, 1.5) for k in (1, 2, 3))
+    drum = np.random.default_rng(0).normal(size=len(time)) * np.exp(-30 * (time % 0.5))
+    mix = notes * np.exp(-2 * (time % 0.5)) + 2 * drum
+    return (mix / mix.std()).astype(np.float32)
+
+
+def faster(samples, speed):
+    """As a player does it, keeping the pitch."""
+    graph = av.filter.Graph()
+    source = graph.add_abuffer(sample_rate=SAMPLE_RATE, format="s16", layout="mono")
+    graph.link_nodes(source, graph.add("atempo", str(speed)), graph.add("abuffersink")).configure()
+    frame = av.AudioFrame.from_ndarray(to_pcm(samples)[None], "s16", "mono")
+    frame.sample_rate, frame.pts = SAMPLE_RATE, 0
+    graph.push(frame)
+    graph.push(None)
+    parts = []
+    with pytest.raises(EOFError):
+        while True:
+            parts.append(graph.pull().to_ndarray()[0])
+    return np.concatenate(parts).astype(np.float32) / 32768
+
+
+def test_no_words_are_invented_on_silence_noise_or_music(agent):
+    noise = np.random.default_rng(0).normal(0, 0.05, 8 * SAMPLE_RATE).astype(np.float32)
+    assert list(hear(agent, np.concatenate([np.zeros_like(noise), noise, 0.1 * music(15)]))) == []
+
+
+def test_no_words_are_invented_on_real_sounds(agent, real_data):
+    sounds = sorted((real_data / "sounds").glob("*.ogg"))
+    assert len(sounds) == 20
+    assert {path.name: moments[-1][1] for path in sounds if (moments := list(hear(agent, read_audio(path))))} == {}
+
+
+@pytest.mark.parametrize(
+    ("goal", "before", "cue"),
+    [
+        (
+            "pause when they mention Port Moresby",
+            "We sailed from Port Arthur, then Port Said, and reached",
+            "Port Moresby",
+        ),
+        (
+            "pause when they mention mustard",
+            "Let me pause here and mention the custard and the ketchup before the",
+            "mustard",
+        ),
+        (
+            "pause when they mention a chain saw",
+            "He had a chain on his bicycle, and in the shed he kept a",
+            "chain saw",
+        ),
+        ("stop when she says lantern", "Stop when she says so. A lamp and a torch hung beside the", "lantern"),
+    ],
+)
+def test_look_alikes_do_not_fire(agent, goal, before, cue):
+    lead, samples = speak(before, VOICES[0]), speak(f"{before} {cue}, and that was that.", VOICES[0])
+    assert pauses_at(agent, goal, hear(agent, samples)) > len(lead) / SAMPLE_RATE - 0.5
+
+
+@pytest.mark.parametrize("treatment", ["plain", "music", "fast"])
+def test_real_speech_with_music_and_at_speed(agent, real_data, treatment):
+    samples, speed = read_audio(real_data / "speech" / "childhood-impressions.wav"), 1.5 if treatment == "fast" else 1
+    if treatment == "music":  # 10 dB under the voice
+        samples = samples + 0.32 * samples.std() * music(len(samples) / SAMPLE_RATE)
+    moments = list(hear(agent, faster(samples, speed)))
+    assert pauses_at(agent, "pause when they mention childhood", moments) * speed > 4.2
+    assert pauses_at(agent, "pause when they mention volcanoes", moments) is None
+
+
+def test_every_phrase_survives_the_windows_of_unbroken_speech(agent):
+    """The cues come so thick that several lie across the places where the window rolls on."""
+    cues = [
+        *("yellow submarine", "garden furniture", "electric blanket", "mountain village", "wooden staircase"),
+        *("morning newspaper", "chocolate factory", "broken umbrella", "silver necklace", "ancient history"),
+        *("tennis racket", "frozen river", "paper airplane", "kitchen window", "leather jacket", "purple flowers"),
+    ]
+    samples = speak(" and then the ".join(cues), VOICES[0])
+    assert len(samples) > 20 * SAMPLE_RATE
+    moments = list(hear(agent, samples))
+    times = []
+    for cue in cues:
+        nearby = [moment for moment in moments if cue.split()[0] in " ".join(moment[1][-8:]).lower()]
+        times.append(pauses_at(agent, f'pause when they say "{cue}"', nearby))
+    assert None not in times and times == sorted(set(times))

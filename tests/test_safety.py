@@ -1,0 +1,77 @@
+"""The guard, secrets and cycles, in whole runs."""
+
+import os
+import pty
+import subprocess
+
+import pytest
+
+from oncue.observation import Decision
+from oncue.trajectory import Outcome, find_episodes, read_episode, read_steps
+from oncue_device.actions import Action, Kind
+
+SECRET = "Tr0ub4dor&3"
+
+
+@pytest.fixture
+def notes(stage):
+    def open_notes(*arguments):
+        opened = stage(*arguments)
+        opened.shell("am", "start", "-n", "org.example.notes/.MainActivity")
+        return opened
+
+    return open_notes
+
+
+def test_deleting_needs_a_yes(notes, command):
+    stage = notes()
+    refused = command("run", "tap Delete", "--json")
+    assert (refused.returncode, stage.inputs()) == (1, [])
+    assert '"refused"' in refused.stdout and "--yes" in refused.stderr
+    command("run", "tap Delete", "--yes")
+    assert stage.inputs() == ["Delete"]
+
+
+@pytest.mark.parametrize(("typed", "inputs", "success"), [(b"y\ny\n", ["Delete"], True), (b"\nn\n", [], False)])
+def test_a_terminal_is_asked_first_and_for_its_verdict_last(notes, command, tmp_path, typed, inputs, success):
+    stage = notes()
+    user, terminal = pty.openpty()
+    os.write(user, typed)
+    with command("run", "tap Delete", "--out", tmp_path, start=subprocess.Popen, stdin=terminal, stderr=terminal):
+        os.close(terminal)
+        shown = b""
+        with pytest.raises(OSError):  # the terminal closes
+            while chunk := os.read(user, 4096):
+                shown += chunk
+            raise OSError
+    assert b"may delete" in shown and stage.inputs() == inputs
+    verdict = read_episode(*find_episodes(tmp_path)).verdict
+    assert (verdict.success, verdict.by) == (success, "person")
+
+
+@pytest.mark.parametrize(
+    ("faults", "goal", "options"),
+    [
+        ([], "type {PIN}", ["--secret", "PIN"]),
+        (["--fault", "password"], "type {PIN}", ["--secret", "PIN"]),
+        (["--fault", "password"], f'type "{SECRET}"', []),
+    ],
+)
+def test_secrets_reach_only_the_phone(notes, command, tmp_path, faults, goal, options):
+    stage = notes(*faults)
+    done = command("run", goal, *options, "--out", tmp_path / "out", environment={"PIN": SECRET})
+    assert done.returncode == 0, done.stderr
+    assert [event["text"] for event in stage.events("text")] == [SECRET]
+    assert SECRET not in done.stdout + done.stderr
+    assert not [path for path in (tmp_path / "out").rglob("*.*") if SECRET.encode() in path.read_bytes()]
+    *_, typed, last = read_steps(*find_episodes(tmp_path / "out"))
+    assert typed.decision.action.action_type is Kind.INPUT
+    assert (typed.next_screen, last.observation.screen, last.observation.clip) == (None, None, ())
+
+
+def test_a_cycle_ends_the_run_as_not_done(agent, stage, monkeypatch):
+    stage = stage()
+    monkeypatch.setattr(agent.policy, "decide", lambda observation: Decision(Action(action_type=Kind.BACK)))
+    result = stage.run("go back")
+    assert (result.outcome, result.exit_status, stage.inputs()) == (Outcome.GAVE_UP, 1, [4, 4])
+    assert "keeps coming round" in result.reason

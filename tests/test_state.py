@@ -1,0 +1,80 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from oncue_device import state
+from oncue_device.errors import DeviceError
+from oncue_device.state import DeviceState, Playback
+
+
+@pytest.fixture(params=["\n", "\r\n"])
+def dump(real_data, request):
+    return lambda name: (real_data / "dumpsys" / f"{name}.txt").read_text().replace("\n", request.param)
+
+
+@pytest.mark.parametrize(
+    ("name", "app"),
+    [
+        ("window_focus_api31", "com.android.launcher3"),
+        ("focus_null_honor_api36_excerpt", "com.brave.browser"),
+        ("activity_activities_api30_excerpt", "com.android.contacts"),
+        ("activity_activities_api33_excerpt", "com.google.android.contacts"),
+        ("activity_activities_api36_excerpt", "com.google.android.contacts"),
+        ("window_windows_api34", None),
+    ],
+)
+def test_foreground_app(dump, name, app):
+    assert state.foreground_app(dump(name)) == app
+
+
+def test_real_dumps(dump):
+    assert state.playback(dump("media_session_idle_api31"), "") is Playback.IDLE
+    assert state.playback(dump("media_session_state_firetv"), "") is Playback.PAUSED
+    assert state.volume(dump("audio_streams_androidtv")) == 20 / 60
+    assert state.battery(dump("battery_honor_api36")) == 86
+    assert state.battery(dump("battery_absent_api31")) is None
+    assert state.screen_on(dump("power_api31")) is True
+    assert state.locked(dump("activity_activities_api33_excerpt")) is False
+    assert state.locked(dump("activity_activities_api33_excerpt").replace("Showing=false", "Showing=true")) is True
+
+
+@pytest.mark.parametrize("api", range(30, 37))
+def test_secure_windows_in_real_dumps(dump, api):
+    windows = dump(f"window_windows_api{api}")
+    assert not state.shows_secure_window(windows)
+    assert state.shows_secure_window(windows.replace(" fl=LAYOUT_IN_SCREEN", " fl=LAYOUT_IN_SCREEN SECURE"))
+
+
+@pytest.mark.parametrize(("text", "playback"), [("3", "playing"), ("PLAYING(3)", "playing"), ("PAUSED(2)", "paused")])
+def test_playback_in_both_spellings(text, playback):
+    assert state.playback(f"state=null\nstate=PlaybackState {{state={text}, position=1", "") == playback
+
+
+def test_display_size():
+    assert state.display_size("Physical size: 1080x2400\nOverride size: 720x1600\n", 1) == (1600, 720)
+    with pytest.raises(DeviceError, match="display size"):
+        state.display_size("cmd: Can't find service: window", 0)
+
+
+def test_a_phone_that_reports_nothing_has_no_invented_state():
+    assert state.read_state(lambda *_: "Can't find service") == DeviceState()
+
+
+fragments = st.sampled_from(
+    ["- STREAM_MUSIC:", "\n", "\n   Max: ", "\n   streamVolume:", "\n  level: ", "\n  scale: ", "0", "15", "²", "-"]
+)
+
+
+@given(st.lists(fragments | st.text(max_size=3)).map("".join))
+def test_any_dump_gives_values_in_range(text):
+    read = state.read_state(lambda *_: text)
+    assert 0 <= (read.volume or 0) <= 1 and 0 <= (read.battery or 0) <= 100
+
+
+@given(st.integers(0, 15), st.sampled_from(["speaker", "bt_a2dp"]), st.booleans())
+def test_volume_is_that_of_the_output_in_use(level, output, muted):
+    text = (
+        f"- STREAM_RING:\n   Max: 7\n- STREAM_MUSIC:\n   Muted: {str(muted).lower()}\n   Max: 15\n"
+        f"   Current: 4 (headset): 3, 2 ({output}): {level}\n   Devices: {output}(2)\n\n- VOLUME GROUP x:\n   Max: 9\n"
+    )
+    assert state.volume(text) == (0 if muted else level / 15)

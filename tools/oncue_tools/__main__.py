@@ -1,0 +1,3 @@
+from oncue_tools.cli.main import main
+
+main()

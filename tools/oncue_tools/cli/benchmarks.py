@@ -1,0 +1,59 @@
+"""`agent bench`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from oncue_tools.cli.console import AsJson, report, say
+from oncue_tools.cli.running import AdapterFile
+
+bench = typer.Typer(help="Measure the agent on the simulated phone.", no_args_is_help=True, rich_markup_mode=None)
+
+Speech = Annotated[
+    Path | None, typer.Option(help="Recordings, with a transcripts.tsv of file and text. By default, synthetic speech.")
+]
+
+
+@bench.command()
+def reaction(
+    speech: Speech = None,
+    cues: Annotated[int, typer.Option(min=1, help="How many cues to draw from the transcripts.")] = 20,
+    goals: Annotated[Path | None, typer.Option(help="A TSV of file, cue and goal, for the drawn cues.")] = None,
+    seed: int = 0,
+    adapter: AdapterFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Time from the end of a spoken cue to the pause, by the phone's own clock."""
+    from oncue.models import Model
+    from oncue_tools.bench import reaction as benchmark
+
+    figures = benchmark.measure(Model.choose(adapter=adapter), speech, cues, goals, seed, say)
+    report(figures if as_json else {name: value for name, value in figures.items() if name != "trials"}, as_json)
+
+
+@bench.command()
+def taps(
+    goals: Annotated[Path, typer.Argument(help="A TSV of screen, goal and bounds, beside the screens.")],
+    adapter: AdapterFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """How many first taps land in their target, on captured screens."""
+    from oncue.models import Model
+    from oncue_tools.bench import taps as benchmark
+
+    report(benchmark.measure(Model.choose(adapter=adapter), goals, say), as_json)
+
+
+@bench.command()
+def endurance(
+    speech: Speech = None,
+    minutes: Annotated[float, typer.Option(min=0.1)] = 60,
+    goal: Annotated[str, typer.Option(help="One whose cue never comes.")] = "pause when they mention volcanoes",
+    as_json: AsJson = False,
+) -> None:
+    """Memory, lag and disk use over a long listen to unbroken speech."""
+    from oncue.models import Model
+    from oncue_tools.bench import endurance as benchmark
+
+    report(benchmark.measure(Model.choose(), speech, minutes, goal, say), as_json)

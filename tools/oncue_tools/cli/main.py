@@ -1,0 +1,36 @@
+"""The `agent` command. Each subcommand imports what it needs when it runs, so that the rest start quickly."""
+
+import json
+import os
+import signal
+import sys
+
+import typer
+
+from oncue_device.errors import OnCueError
+from oncue_tools.cli import benchmarks, phones, running, training
+
+app = typer.Typer(
+    help="OnCue: an Android agent that watches, listens and acts on cue.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (running.demo, running.run, phones.sim, phones.devices, phones.doctor, training.train):
+    app.command()(command)
+app.add_typer(training.data, name="data")
+app.add_typer(benchmarks.bench, name="bench")
+
+
+def main() -> None:
+    # NumPy's matrices here are small, and its idle threads would spin against the models'.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="agent")
+    except OnCueError as error:
+        print(" ".join(str(error).split()), file=sys.stderr)
+        if "--json" in sys.argv:
+            print(json.dumps({"outcome": "error", "reason": str(error), "trajectory": None}))
+        sys.exit(error.exit_status)

@@ -1,0 +1,71 @@
+"""What the phone's services share: its world, its files and listeners, and whatever is wrong with it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oncue_device.actions import Size
+from oncue_device.arrays import Image
+from oncue_tools.sim.adbd import Service
+from oncue_tools.sim.faults import Fault
+from oncue_tools.sim.world import World
+
+SDK_LEVELS = {9: 28, 10: 29, 11: 30, 12: 31, 13: 33, 14: 34, 15: 35, 16: 36}  # by Android version
+
+
+@dataclass
+class Device:
+    world: World
+    playlist: list[NDArray[np.int16]]  # mono, 48 kHz
+    android: int
+    scrcpy_version: str  # of any server pushed to it
+    unplug: Callable[[], None] = lambda: None
+    faults: set[Fault] = field(default_factory=set)
+    files: dict[str, bytes] = field(default_factory=dict)
+    listeners: dict[str, Service] = field(default_factory=dict)
+    helpers: list[str] = field(default_factory=list)  # the main classes of running processes
+    clipboard: str | None = None
+    override: Size | None = None
+
+    def __post_init__(self) -> None:
+        self.physical = self.world.size
+        self.sdk = SDK_LEVELS[self.android]
+
+    def inflict(self, fault: Fault) -> None:
+        world = self.world
+        self.faults.add(fault)
+        if fault is Fault.UNPLUG:
+            self.unplug()
+        elif fault is Fault.IGNORES_KEYS:
+            world.media.obeys_keys = False
+        elif fault is Fault.PASSWORD:
+            world.notes.private = True
+        elif fault is Fault.ROTATE:
+            world.rotation = (world.rotation + 1) % 4
+        elif fault is Fault.FOLD:  # to the inner display, which is twice as wide
+            self.physical = (2 * self.physical[0], self.physical[1])
+        self.resize(self.override)
+
+    def happens_once(self, fault: Fault) -> bool:
+        pending = fault in self.faults
+        self.faults.discard(fault)
+        return pending
+
+    def resize(self, override: Size | None) -> None:
+        self.override = override
+        width, height = override or self.physical
+        self.world.size = (height, width) if self.world.rotation % 2 else (width, height)
+
+    @property
+    def covered(self) -> bool:
+        """Whether the apps are out of reach."""
+        return bool(self.faults & {Fault.LOCKED, Fault.SCREEN_OFF})
+
+    def picture(self, size: Size) -> Image:
+        if self.faults & {Fault.PROTECTED, Fault.SCREEN_OFF}:
+            return np.zeros((size[1], size[0], 3), np.uint8)
+        if self.covered:
+            return np.full((size[1], size[0], 3), self.world.theme.accent, np.uint8)
+        return self.world.frame(size)

@@ -1,0 +1,112 @@
+"""uiautomator2's JSON-RPC server, with its real delays."""
+
+import asyncio
+import json
+import re
+import time
+from typing import Any
+
+from oncue_tools.sim import ui
+from oncue_tools.sim.adbd import Stream
+from oncue_tools.sim.device import Device
+from oncue_tools.sim.faults import Fault
+from oncue_tools.sim.world import KeyCode
+
+_CLICK_MS, _LONG_PRESS_MS = 100, 400
+_DOUBLE_TAP_S = 0.3
+_DUMP_S = 0.2
+_INPUTS = ("click", "swipe", "pressKey", "pressKeyCode", "injectInputEvent", "pasteClipboard")
+
+
+class _JavaError(Exception):
+    """Its arguments are an exception's class and message."""
+
+
+class U2Server:
+    def __init__(self, device: Device) -> None:
+        self._device, self._world = device, device.world
+        self._tapped_at = float("-inf")
+
+    async def serve(self, stream: Stream) -> None:
+        head = (await stream.reader.readuntil(b"\r\n\r\n")).decode(errors="replace")
+        length = re.search(r"content-length: (\d+)", head, re.IGNORECASE)
+        body = b"pong"
+        if length and head.startswith("POST /jsonrpc/0"):
+            request = json.loads(await stream.reader.readexactly(int(length[1])))
+            try:
+                # An input that has begun is finished even if the caller hangs up.
+                reply = {"result": await asyncio.shield(self._call(request["method"], list(request["params"])))}
+            except _JavaError as error:
+                reply = {"error": {"code": -32001, "message": error.args[0], "data": ": ".join(error.args)}}
+            if request["method"] in _INPUTS and self._device.happens_once(Fault.LOST_REPLY):
+                return
+            body = json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}).encode()
+        await stream.send(b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body))
+
+    async def _call(self, method: str, params: list[Any]) -> Any:
+        device, world = self._device, self._world
+        if method in _INPUTS and Fault.INPUT_DENIED in device.faults:
+            raise _JavaError("java.lang.SecurityException", "Injecting input events requires INJECT_EVENTS permission")
+        field = next((widget for widget in world.widgets() if widget.focused), None)
+        match method, params:
+            case "click", [x, y, *hold]:
+                await self._click(x, y, hold[0] if hold else _CLICK_MS)
+            case "injectInputEvent", [action, x, y, _]:
+                if action == 1:
+                    await self._click(round(x), round(y), 0)
+            case "swipe", [x1, y1, x2, y2, steps]:
+                await asyncio.sleep(steps * 0.005)
+                world.swipe(x1, y1, x2, y2)
+            case "pressKeyCode", [code, *_]:
+                world.key(code)
+            case "pressKey", [name]:
+                if name.upper() not in KeyCode.__members__:
+                    return False
+                world.key(KeyCode[name.upper()])
+            case "setClipboard", [_, text]:
+                device.clipboard = None if Fault.CLIPBOARD_DENIED in device.faults else text
+            case "getClipboard", _:
+                return device.clipboard
+            case "pasteClipboard", _:
+                # The keys are injected without waiting, so the app reads the clipboard a little later.
+                asyncio.get_running_loop().call_later(0.05, lambda: world.type(device.clipboard or ""))
+            case "exist", [{"focused": True}]:
+                return field is not None
+            case "getText", [{"focused": True}] if field:
+                return field.display_text or field.hint
+            case "dumpWindowHierarchy", _:
+                return await self._dump()
+            case "deviceInfo", _:
+                return {
+                    "currentPackageName": world.package,
+                    **dict(zip(("displayWidth", "displayHeight"), world.size, strict=True)),
+                    "displayRotation": world.rotation,
+                    "screenOn": Fault.SCREEN_OFF not in device.faults,
+                    "sdkInt": device.sdk,
+                }
+            case _:
+                raise _JavaError("java.lang.UnsupportedOperationException", method)
+        return True
+
+    async def _click(self, x: int, y: int, hold_ms: int) -> None:
+        is_second = time.monotonic() - self._tapped_at < _DOUBLE_TAP_S
+        await asyncio.sleep(hold_ms / 1000)
+        self._tapped_at = time.monotonic()
+        event = "long_press" if hold_ms >= _LONG_PRESS_MS else "double_tap" if is_second else "tap"
+        if self._device.covered:
+            self._world.log(event, x=x, y=y, target="lock screen")
+        else:
+            self._world.tap(x, y, event)
+
+    async def _dump(self) -> str:
+        device, world = self._device, self._world
+        xml = world.xml()  # as it was when the dump began
+        if device.covered:
+            hint = ui.Widget("text", "Swipe up to unlock", (0, 0, world.size[0], world.size[1] // 10))
+            xml = ui.to_xml([hint], "com.android.systemui", world.size, world.rotation)
+        elif Fault.NO_TREE in device.faults:
+            xml = ui.to_xml([], world.package, world.size, world.rotation)
+        await asyncio.sleep(_DUMP_S)
+        while Fault.STALLED_TREE in device.faults:
+            await asyncio.sleep(_DUMP_S)
+        return xml
