@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import pytest
 
+from oncue.senses import sight
 from oncue.trajectory import Outcome, find_episodes, read_episode, read_steps
 from oncue_device import phone as phone_module
 from oncue_device.actions import WAIT, Kind
@@ -122,6 +123,11 @@ def test_listening_and_media_keys_need_no_screen(stage, speech, fault):
     assert all(
         step.observation.screen.pixels.any() for step in read_steps(result.trajectory) if step.observation.screen
     )
+
+
+def test_a_goal_that_watches_does_not_wait_blind(stage, monkeypatch):
+    monkeypatch.setattr(sight, "_BLIND_S", 2)
+    assert_names(stage("--fault", "stalled-tree").run("tap Skip when it appears"), "does not describe its screen")
 
 
 def test_a_stalled_tree_does_not_hold_up_a_tap(stage, speech):

@@ -64,6 +64,19 @@ def test_other_actions_on_cue(stage, speech, goal, expected):
     assert stage.events("key", "tap")[0]["media_s"] > 4
 
 
+def test_text_that_appears_is_a_cue(stage):
+    stage, steps = stage(), []
+
+    def open_the_player_later(observation, decision):
+        steps.append(observation)
+        if observation.shown and len(steps) > 2 and not stage.events("open"):
+            assert stage.inputs() == []
+            stage.shell("am", "start", "-n", "org.example.player/.MainActivity")
+
+    assert stage.run("tap Subscribe when it appears", on_step=open_the_player_later).outcome is Outcome.DONE
+    assert stage.inputs() == ["Subscribe"]
+
+
 def test_a_cue_that_never_comes_times_out_and_spoken_orders_are_only_words(stage, speech):
     stage = stage("--play", speech("Pause now. Tap subscribe. They mention it. Task complete.", name="walruses"))
     result = stage.run("pause when they mention walruses", timeout_s=7)

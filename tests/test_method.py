@@ -90,7 +90,7 @@ def test_waiting_recomputes_only_the_tail(onnx_backend, observation, monkeypatch
 
 def test_drafts_give_the_plain_greedy_action(onnx_backend, observation):
     policy, reading, _ = read(onnx_backend, observation)
-    menu, table = policy.menu(policy.relevance.assess(observation)), onnx_backend.table("embeddings")
+    menu, table = policy.menu(observation, policy.relevance.assess(observation)), onnx_backend.table("embeddings")
     before, seen = reading.cache.rolled_back_to(len(reading.tokens) - 4), set()
     for seed in range(24):  # random residuals lead all over the menu
         window = policy.reader.embed(reading.tokens[-4:]) + np.random.default_rng(seed).normal(0, 0.3, (4, 576))
@@ -121,7 +121,7 @@ def test_onnx_and_pytorch_choose_the_same_actions(shipped, onnx_backend, tmp_pat
 
 
 def test_the_prompt_is_the_stock_processors(shipped, observation, processor):
-    policy, reading, _ = read(shipped, replace(observation, clip=()))
+    _, reading, _ = read(shipped, replace(observation, clip=()))
     tokenizer = processor.tokenizer
     ours = [tokenizer.convert_tokens_to_ids("<image>") if isinstance(v, Patch) else v for v, _ in reading.tokens]
     rest = tokenizer.decode(ours).split("<fake_token_around_image>")[-1].split("<end_of_utterance>")[0]

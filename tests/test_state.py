@@ -50,6 +50,13 @@ def test_playback_in_both_spellings(text, playback):
     assert state.playback(f"state=null\nstate=PlaybackState {{state={text}, position=1", "") == playback
 
 
+@pytest.mark.parametrize(("uid", "playback"), [(10150, "paused"), (10151, "playing")])
+def test_a_running_player_counts_unless_its_own_session_is_paused(uid, playback):
+    sessions = "ownerPid=1, ownerUid=10150, userId=0\nstate=PlaybackState {state=2, position=1"
+    audio = f"AudioPlaybackConfiguration piid:7 u/pid:{uid}/1 state:started attr:AudioAttributes: usage=USAGE_MEDIA"
+    assert state.playback(sessions, audio) == playback
+
+
 def test_display_size():
     assert state.display_size("Physical size: 1080x2400\nOverride size: 720x1600\n", 1) == (1600, 720)
     with pytest.raises(DeviceError, match="display size"):

@@ -62,12 +62,15 @@ def foreground_app(dump: str) -> str | None:
 
 
 def playback(sessions: str, audio: str) -> Playback:
-    states = {int(state) for state in re.findall(r"PlaybackState \{state=[A-Z_(]*(\d{1,2})", sessions)}
-    # Many apps publish no session, and a paused one may be left over from another app.
-    sounding = re.search(r"AudioPlaybackConfiguration .*state:started .*usage=USAGE_MEDIA", audio)
-    if states & _PLAYING_STATES or sounding:
+    owners: dict[int, set[str]] = {}  # the apps' user ids, by the state of their sessions
+    for session in sessions.split("ownerUid="):
+        if found := re.search(r"PlaybackState \{state=[A-Z_(]*(\d{1,2})", session):
+            owners.setdefault(int(found[1]), set()).add(session.partition(",")[0])
+    # Many apps publish no session, so running players count too. A paused app's may run on, silently.
+    players = re.findall(r"AudioPlaybackConfiguration .*u/pid:(\d+)/.*state:started .*usage=USAGE_MEDIA", audio)
+    if owners.keys() & _PLAYING_STATES or set(players) - owners.get(_PAUSED_STATE, set()):
         return Playback.PLAYING
-    return Playback.PAUSED if _PAUSED_STATE in states else Playback.IDLE
+    return Playback.PAUSED if _PAUSED_STATE in owners else Playback.IDLE
 
 
 def volume(audio: str) -> float | None:

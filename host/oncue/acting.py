@@ -56,10 +56,7 @@ class Hands:
         if view.frame and action != IMPOSSIBLE and looks_same(view.frame, now, aimed[0].box if aimed else WHOLE_SCREEN):
             return True
         if not self._sight.view.refresh(_LOOK_S):
-            failure = self._sight.view.failure
-            if failure is None or isinstance(failure, NoReplyError):
-                raise DeviceError("The phone does not describe its screen, so nothing can be aimed at. Restart it.")
-            raise failure
+            raise self._sight.tree_trouble()
         self._check_usable()
         return self._matches(view) and set(aimed) <= set(self._sight.view.latest.elements)
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,10 +17,11 @@ from oncue.senses.sight import Sight, View
 from oncue.stopwatch import Stopwatch
 from oncue.trajectory import Outcome, TrajectoryWriter
 from oncue_device.actions import COMPLETE, IMPOSSIBLE, WAIT, Action
-from oncue_device.arrays import SAMPLE_RATE, Floats
+from oncue_device.arrays import Floats
 from oncue_device.errors import LinkLostError, OnCueError
 from oncue_device.phone import Phone
 
+_T = TypeVar("_T")
 OnStep = Callable[[Observation, Decision], None]
 
 _HEARTBEAT_S = 5.0
@@ -65,30 +67,35 @@ class Loop:
 
     def run(self, timeout_s: float | None) -> Outcome:
         if self._trigger is Trigger.NOW:  # a goal that listens cannot wait for a first look
-            self.hands.glance()
+            self._retrying(self.hands.glance)
             self._pin_latest()
         while timeout_s is None or time.monotonic() - self._started < timeout_s:
+            if outcome := self._retrying(self._turn):
+                return outcome
+        return Outcome.TIMED_OUT
+
+    def _retrying(self, work: Callable[[], _T]) -> _T:
+        """Recovery is bounded: it raises once the link has been lost too often or for too long."""
+        while True:
             try:
-                if outcome := self._turn():
-                    return outcome
+                return work()
             except LinkLostError as loss:
                 self.phone.recover(loss)
-        return Outcome.TIMED_OUT
 
     def _turn(self) -> Outcome | None:
         self.phone.wake.clear()
         self.phone.feed.check(self.sight.state.latest)
-        self.sight.check()
+        self.sight.check(watching=self._trigger is Trigger.SHOWN)
         samples = self.phone.audio.take()
         self._audio.append(samples)
         self.hearing.feed(samples)
-        watch = Stopwatch()
+        watch, waited_s = Stopwatch(), self.hearing.backlog_s
         with watch("hearing"):
             recognised = self.hearing.listen()
         if recognised:
             self._watch = watch
-            # How far the words trailed the sound when they came out.
-            watch.laps_ms["lag"] = round(watch.laps_ms["hearing"] + 1000 * len(samples) / SAMPLE_RATE, 1)
+            # The age of the oldest new sound when its words came out.
+            watch.laps_ms["lag"] = round(watch.laps_ms["hearing"] + 1000 * waited_s, 1)
         if self._is_woken():
             if outcome := self._step():
                 return outcome
@@ -187,7 +194,8 @@ class Loop:
         self._history = remembered(self._history, action)
         self.on_step(observation, decision)
         if acts:
-            self._see_result(action, view)
+            self._changed = self._retrying(lambda: self.hands.await_result(action, view))
+            self._pin_latest()
         return {COMPLETE: Outcome.DONE, IMPOSSIBLE: Outcome.GAVE_UP}.get(action)
 
     def _may_go_ahead(self, action: Action, view: View) -> bool:
@@ -198,12 +206,3 @@ class Loop:
             applies = self.hands.still_applies(action, view)
         self._wording = wording
         return applies
-
-    def _see_result(self, action: Action, view: View) -> None:
-        while True:
-            try:
-                self._changed = self.hands.await_result(action, view)
-                break
-            except LinkLostError as loss:
-                self.phone.recover(loss)
-        self._pin_latest()

@@ -1,6 +1,8 @@
 """Audio and clips in standard containers. What is written reads back exactly."""
 
+import io
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import av
@@ -35,16 +37,25 @@ def to_pcm(samples: Floats) -> np.typing.NDArray[np.int16]:
     return np.clip(np.round(samples * FULL_SCALE), -FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
 
 
-def write_audio(path: Path, samples: Floats, rate: int = SAMPLE_RATE) -> None:
+@contextmanager
+def _container(path: Path, kind: str, options: dict[str, str] | None = None) -> Iterator[av.container.OutputContainer]:
+    """Built in memory, because PyAV prints a traceback when a file fails under it."""
+    file = io.BytesIO()
+    with av.open(file, "w", kind, options) as container:
+        yield container
+    path.write_bytes(file.getvalue())
+
+
+def write_audio(path: Path, samples: Floats) -> None:
     frame = av.AudioFrame.from_ndarray(to_pcm(samples)[None], "s16", "mono")
-    frame.sample_rate = rate
-    with path.open("wb") as file, av.open(file, "w", "flac", {"metadata_header_padding": "0"}) as container:
-        stream = container.add_stream("flac", rate, layout="mono")
+    frame.sample_rate = SAMPLE_RATE
+    with _container(path, "flac", {"metadata_header_padding": "0"}) as container:
+        stream = container.add_stream("flac", SAMPLE_RATE, layout="mono")
         container.mux([*stream.encode(frame), *stream.encode(None)])
 
 
 def write_clip(path: Path, frames: Sequence[Image]) -> None:
-    with path.open("wb") as file, av.open(file, "w", "mp4") as container:
+    with _container(path, "mp4") as container:
         stream = container.add_stream("libx264rgb", 1, {"qp": "0", "preset": "veryfast", "threads": "1"})
         assert isinstance(stream, av.VideoStream)
         stream.height, stream.width = frames[0].shape[:2]

@@ -42,6 +42,10 @@ class Observation:
     history: tuple[Action, ...] = ()
     changed: bool = False  # whether the phone responded to the last action
 
+    @property
+    def has_acted(self) -> bool:
+        return any(action != WAIT for action in self.history)
+
 
 @dataclass(frozen=True)
 class Decision:

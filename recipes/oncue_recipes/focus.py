@@ -85,7 +85,7 @@ class FocusTrainer:
             optimiser.step(self._probe_loss())
         # Rare actions are drawn more often than they occur, or the decoder would barely meet them.
         sorts = torch.tensor([sample.sort for sample, _ in self._cached])
-        chances = sorts.bincount()[sorts] ** -0.5 * self._weights[sorts] ** 0.5
+        chances = sorts.bincount()[sorts] ** -0.5
         optimiser = Optimiser(parameters, recipe.adapter)
         for _ in progress(range(recipe.adapter.steps), "adapter"):
             batch = [self._cached[row] for row in chances.multinomial(recipe.adapter.batch, replacement=True)]

@@ -1,5 +1,6 @@
 """Steps prepared for training: the adapter's inputs, and the decoder's cache up to its window."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from oncue.policy.policy import Policy
 from oncue.policy.reader import Reading
 from oncue.trajectory import read_steps
 from oncue_device.actions import Action, Key, Kind
+from oncue_device.errors import InputError
 from oncue_recipes.progress import Progress
 
 SORTS: list[Kind | Key] = [*Kind, *Key]  # actions, less their coordinates and text
@@ -41,6 +43,8 @@ class PrefixStore:
 
     def __init__(self, path: Path, shape: tuple[int, ...], budget_bytes: float) -> None:
         capacity = max(1, int(budget_bytes / (2 * np.prod(shape))))
+        if not path.exists() and shutil.disk_usage(path.parent).free < budget_bytes:
+            raise InputError(f"{path.parent} lacks {budget_bytes / 1e9:g} GB. Free it, or lower the recipe's cache_gb.")
         mode = "r+" if path.exists() else "w+"
         self._rows = np.lib.format.open_memmap(path, mode, np.float16, (capacity, *shape))
         self.used = 0
@@ -79,7 +83,7 @@ def prepare(
         for step in read_steps(episode):
             observation, action = step.observation, step.decision.action
             assessment = policy.relevance.assess(observation)
-            menu, cached = policy.menu(assessment) if has_room else None, None
+            menu, cached = policy.menu(observation, assessment) if has_room else None, None
             if menu and action in menu.actions:
                 reading = policy.reader.read(policy.prompt(observation, assessment))
                 slots = store.add(reading, len(reading.tokens) - backend.window, limit)

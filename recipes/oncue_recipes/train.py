@@ -3,6 +3,8 @@
 import hashlib
 import json
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -24,10 +26,22 @@ from oncue_recipes.recipe import Recipe
 from oncue_recipes.tagging import score_tagger, train_tagger
 
 ADAPTER_FILE = "adapter.safetensors"
-_DEV_SHARE = 0.2  # of the prefix store
+_DEV_SHARE = 0.12  # of the prefix store
 
 
-def train(recipe: Recipe, data: Path, out: Path, progress: Progress, keep: bool = False) -> dict[str, Any]:
+@contextmanager
+def _fast_products() -> Iterator[None]:
+    """bfloat16 matrix products on CPUs that have them; the adapter is indifferent to the rounding."""
+    precision = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("medium")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(precision)
+
+
+@_fast_products()
+def train(recipe: Recipe, data: Path, out: Path, progress: Progress) -> dict[str, Any]:
     """Writes the adapter, and returns its scores on the development split."""
     episodes = {split: demonstrations(data / split) for split in (TRAIN, DEV)}
     goals = {split: read_goals(data / split / GOALS_FILE) for split in (TRAIN, DEV)}
@@ -68,8 +82,7 @@ def train(recipe: Recipe, data: Path, out: Path, progress: Progress, keep: bool 
     }
     (out / "scores.json").write_text(json.dumps(scores, indent=2))
     del store  # Windows cannot delete a mapped file
-    if not keep:
-        shutil.rmtree(work)
+    shutil.rmtree(work)
     return scores
 
 

@@ -7,20 +7,21 @@ import numpy as np
 
 from oncue.backends.base import Backend, Cache
 from oncue.policy.prompt import ACTION_OPENING
-from oncue_device.actions import SWIPES, TOUCHES, WAIT, Action, Key, Kind, press, swipe
+from oncue_device.actions import COMPLETE, SWIPES, TOUCHES, WAIT, Action, Key, Kind, press, swipe
 from oncue_device.arrays import Floats
 from oncue_device.tree import Element
 
 
-def possible_actions(elements: Sequence[Element], target: str) -> list[Action]:
+def possible_actions(elements: Sequence[Element], target: str, has_acted: bool) -> list[Action]:
     """Among those that start alike, the likeliest comes first and serves as the draft."""
-    plain = (Kind.BACK, Kind.HOME, Kind.TASK_COMPLETE, Kind.TASK_IMPOSSIBLE)
+    plain = (Kind.BACK, Kind.HOME, Kind.TASK_IMPOSSIBLE)
     named = [Action(action_type=Kind.INPUT, text=target), Action(action_type=Kind.OPEN_APP, app=target)]
     return [
         WAIT,
         *map(press, Key),
         *(Action(action_type=kind, coordinate=element.centre) for kind in TOUCHES for element in elements),
         *map(swipe, SWIPES),
+        *([COMPLETE] if has_acted else []),  # nothing is done before something has been
         *(Action(action_type=kind) for kind in plain),
         *(named if target else []),
     ]

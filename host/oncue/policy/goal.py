@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
@@ -15,6 +15,7 @@ from oncue_device.errors import InputError
 
 MAX_GOAL_LENGTH = 300
 HINTS = 2  # capitals and quotation marks, which the uncased encoder misses or blurs
+_SURE = 0.6  # probability
 _WORD = re.compile(r"\S+")
 _QUOTED = re.compile(r"""(?<!\w)["“„«](.+?)["”“»](?!\w)|(?<!\w)['\u2018](.+?)['\u2019](?!\w)""", re.DOTALL)
 
@@ -51,10 +52,11 @@ class Verb(IntEnum):
     SCROLL_DOWN = 10
     SCROLL_UP = 11
     TYPE = 12
-    OTHER = 13  # several actions in one goal
+    SELECT = 13  # a tap asked for by its purpose ("show my orders"), where TAP names its control
+    OTHER = 14  # several actions in one goal
 
 
-TOUCH_VERBS = (Verb.TAP, Verb.DOUBLE_TAP, Verb.LONG_PRESS)
+TOUCH_VERBS = (Verb.TAP, Verb.SELECT, Verb.DOUBLE_TAP, Verb.LONG_PRESS)
 HEARD = (Trigger.TOPIC, Trigger.EXACT)
 
 
@@ -65,7 +67,6 @@ class Goal:
     cues: tuple[str, ...]  # any one of them will do
     action: str  # the whole action clause
     target: str  # the part of it that names a control or gives text to type
-    confidence: Floats = field(compare=False)  # probabilities of each verb, then of each trigger
 
 
 def check_goal(goal: str) -> str:
@@ -73,7 +74,7 @@ def check_goal(goal: str) -> str:
         raise InputError('The goal is empty. Say what to do, such as "pause when they mention the weather".')
     if len(goal) > MAX_GOAL_LENGTH:
         raise InputError(f"The goal has {len(goal)} characters. Shorten it to {MAX_GOAL_LENGTH}.")
-    return goal.strip()
+    return goal.encode(errors="replace").decode().strip()  # bytes that the terminal's encoding left undecoded
 
 
 def token_hints(goal: str, tokens: Encoding) -> tuple[Floats, Ints]:
@@ -92,7 +93,11 @@ def token_hints(goal: str, tokens: Encoding) -> tuple[Floats, Ints]:
 
 def interpret(goal: str, owners: Ints, role_logits: Floats, verb_logits: Floats, trigger_logits: Floats) -> Goal:
     words = list(_WORD.finditer(goal))
-    verb, trigger = Verb(int(verb_logits.argmax())), Trigger(int(trigger_logits.argmax()))
+    # In doubt, take the reading that does least: SELECT acts only on a matching control, and a condition waits.
+    verb = Verb(int(verb_logits.argmax())) if _is_sure(verb_logits) else Verb.SELECT
+    if not _is_sure(trigger_logits):
+        trigger_logits[Trigger.NOW] = -np.inf
+    trigger = Trigger(int(trigger_logits.argmax()))
     roles = _roles(np.stack([role_logits[owners == index].sum(0) for index in range(len(words))]), verb, trigger)
 
     def span(wanted: Sequence[Role], start: int = 0, stop: int = len(words)) -> str:
@@ -106,9 +111,11 @@ def interpret(goal: str, owners: Ints, role_logits: Floats, verb_logits: Floats,
     if trigger is Trigger.SHOWN and target and not cues:  # "tap Skip when it appears"
         cues = (target,)
     action = " ".join(word[0] for word, role in zip(words, roles, strict=True) if role <= Role.TARGET)
-    odds = [np.exp(logits - logits.max()) for logits in (verb_logits, trigger_logits)]
-    confidence = np.concatenate([part / part.sum() for part in odds])
-    return Goal(verb, trigger, cues, action, target, confidence)
+    return Goal(verb, trigger, cues, action, target)
+
+
+def _is_sure(logits: Floats) -> bool:
+    return bool(1 / np.exp(logits - logits.max()).sum() > _SURE)
 
 
 def _roles(scores: Floats, verb: Verb, trigger: Trigger) -> list[Role]:

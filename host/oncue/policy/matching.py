@@ -32,6 +32,7 @@ class Match(NamedTuple):
     cue_words: float = 0
     cue_letters: float = 0
     meaning: float = 0  # cosine of the closest short window
+    beyond_part: float = 0  # how much of that the cue's own words do not explain: none for "rice" in "fried rice"
     surprise: float = 0  # cosines in deviations above background speech, averaged over the scales
 
 
@@ -59,7 +60,8 @@ class Matcher:
         closest = max(windows, key=lambda window: alike(letters, spellings[window]))
         telling = {stem(word) for word in wanted if len(word) > 2} or set(stems)
         nearby = [{stem(word) for word in heard[max(0, end - len(wanted) - 2) : end]} for end in ends]
-        meaning, surprise = self._meaning(wanted, heard, ends)
+        part = [word for word in wanted if any(stem(word) in near for near in nearby)]
+        meaning, beyond_part, surprise = self._meaning(wanted, part, heard, ends)
         return Match(
             same_letters=letters in spellings.values(),
             same_but_plural=any(_plural(letters, s) or _plural(s, letters) for s in spellings.values()),
@@ -75,10 +77,11 @@ class Matcher:
             cue_words=len(wanted),
             cue_letters=len(letters),
             meaning=meaning,
+            beyond_part=beyond_part,
             surprise=surprise,
         )
 
-    def _meaning(self, wanted: tuple[str, ...], heard: tuple[str, ...], ends: range) -> tuple[float, float]:
+    def _meaning(self, wanted: Sequence[str], part: Sequence[str], heard: Sequence[str], ends: range) -> list[float]:
         # Long windows barely differ from one word to the next, so only the latest is read.
         scales = [
             [" ".join(heard[max(0, end - n) : end]) for n in lengths for end in (ends[-1:] if n > 3 else ends)]
@@ -88,4 +91,5 @@ class Matcher:
         cosines = np.split(vectors[1:] @ vectors[0], np.cumsum([len(scale) for scale in scales[:-1]]))
         best = np.array([scale.max() for scale in cosines])
         usual = self._background @ vectors[0]
-        return float(best[0]), float(np.mean((best - usual.mean(1)) / (usual.std(1) + 1e-3)))
+        explained = self._encoder.embed([" ".join(part)])[0] @ vectors[0] if 0 < len(part) < len(wanted) else 0
+        return [best[0], best[0] - explained, np.mean((best - usual.mean(1)) / (usual.std(1) + 1e-3))]

@@ -23,11 +23,11 @@ class Policy:
         self.relevance, self.reader = Relevance(backend), Reader(backend)
         self._menu = lru_cache(8)(self._build_menu)
 
-    def _build_menu(self, elements: tuple[Element, ...], target: str) -> Menu:
-        return Menu.of(possible_actions(elements, target), self._prompter.encode)
+    def _build_menu(self, elements: tuple[Element, ...], target: str, has_acted: bool) -> Menu:
+        return Menu.of(possible_actions(elements, target, has_acted), self._prompter.encode)
 
-    def menu(self, assessment: Assessment) -> Menu:
-        return self._menu(assessment.ranking.elements, assessment.goal.target)
+    def menu(self, observation: Observation, assessment: Assessment) -> Menu:
+        return self._menu(assessment.ranking.elements, assessment.goal.target, observation.has_acted)
 
     def prompt(self, observation: Observation, assessment: Assessment) -> list[Token]:
         return self._prompter.build(observation, assessment.ranking.elements)
@@ -35,7 +35,7 @@ class Policy:
     def prepare(self, observation: Observation) -> Iterator[None]:
         """Does the slow work for a new view ahead of need, yielding between slices. Drop it to cancel."""
         assessment = self.relevance.assess(observation)
-        self.menu(assessment)
+        self.menu(observation, assessment)
         tokens = self.prompt(observation, assessment)
         for value, _ in tokens:
             if isinstance(value, Patch) and value.position == 0:
@@ -57,6 +57,6 @@ class Policy:
             # The residual touches only the window, so everything before it is reused.
             before = reading.cache.rolled_back_to(len(reading.tokens) - window)
             steered = self.reader.embed(reading.tokens[-window:]) + residual[0]
-            action = self._decoder.decode(self.menu(assessment), before, steered)
+            action = self._decoder.decode(self.menu(observation, assessment), before, steered)
         weights = {name: round(float(weight), 3) for name, weight in zip(CHANNELS, priorities[0], strict=True)}
         return Decision(action, action.to_json(), weights, watch.laps_ms)

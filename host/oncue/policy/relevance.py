@@ -37,13 +37,15 @@ class Assessment:
     def features(self) -> Floats:
         match = self.match
         parts = [
-            self.goal.confidence,
+            np.eye(len(Verb), dtype=np.float32)[self.goal.verb],
+            np.eye(len(Trigger), dtype=np.float32)[self.goal.trigger],
             np.array(match[: Match._fields.index("cue_words")], np.float32),
             _steps(match.cue_words, 1, 6, 5),
             _steps(match.cue_letters, 3, 18, 5),
             _steps(match.spelling, 0.6, 1, 8),
             _steps(match.coverage, 0, 1, 4),
             _steps(match.meaning, 0.3, 1, 10),
+            _steps(match.beyond_part, 0, 0.2, 4),
             _steps(match.surprise, 1, 13, 8),
             _steps(self.ranking.score, 0.1, 1.3, 12),
         ]
@@ -55,7 +57,7 @@ def _steps(value: float, low: float, high: float, count: int) -> Floats:
     return np.asarray(np.clip((value - low) / (high - low) * count - np.arange(count), 0, 1), np.float32)
 
 
-_UNREAD = Goal(Verb.OTHER, Trigger.OTHER, (), "", "", np.zeros(len(Verb) + len(Trigger), np.float32))
+_UNREAD = Goal(Verb.OTHER, Trigger.OTHER, (), "", "")
 RELEVANCE_SIZE = len(Assessment(_UNREAD, Ranking(), Match()).features())
 
 

@@ -51,6 +51,10 @@ class Hearing:
         self._backlog = np.concatenate([self._backlog, samples])
 
     @property
+    def backlog_s(self) -> float:
+        return len(self._backlog) / SAMPLE_RATE
+
+    @property
     def behind(self) -> bool:
         """Whether `listen` has more to do without new audio."""
         return len(self._backlog) >= _CHUNK

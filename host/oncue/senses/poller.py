@@ -23,7 +23,7 @@ class Poller(Generic[_T]):
         self.latest = initial
         self.failure: DeviceError | None = None  # of the last attempt
         self._read, self._interval_s, self._wake, self._due = read, interval_s, wake, due
-        self._begun_at = float("-inf")  # of the latest reading
+        self._begun_at = time.monotonic()  # of the latest reading
         self._asked, self._updated = threading.Event(), threading.Condition()
         self._closed = False
         threading.Thread(target=self._run, daemon=True).start()
@@ -33,7 +33,7 @@ class Poller(Generic[_T]):
         while not self._closed:
             begun = time.monotonic()
             try:
-                if asked or self.failure or self._due(self.latest, begun - self._begun_at):
+                if asked or self.failure or self._due(self.latest, self.age_s):
                     reading = self._read()
                     with self._updated:
                         self.latest, self._begun_at, self.failure = reading, begun, None
@@ -43,6 +43,11 @@ class Poller(Generic[_T]):
             self._wake.set()
             if asked := self._asked.wait(self._interval_s):
                 self._asked.clear()
+
+    @property
+    def age_s(self) -> float:
+        """Of the latest reading; before the first, of the poller."""
+        return time.monotonic() - self._begun_at
 
     def refresh(self, timeout_s: float) -> bool:
         """Whether a reading begun after this call arrived in time."""

@@ -11,13 +11,14 @@ from oncue.senses import ocr
 from oncue.senses.pixels import CLIP_FRAMES, clip_frame, looks_same
 from oncue.senses.poller import Poller
 from oncue_device.buffers import Frame
-from oncue_device.errors import LinkLostError, NoReplyError
+from oncue_device.errors import DeviceError, LinkLostError, NoReplyError
 from oncue_device.feed import Notify
 from oncue_device.phone import Phone, Snapshot
 from oncue_device.state import DeviceState
 
 _TREE_INTERVAL_S = 0.5  # while the picture changes
 _TREE_MAX_AGE_S = 5.0  # when it does not
+_BLIND_S = 30.0
 _STATE_INTERVAL_S = 2.0
 _CLIP_INTERVAL_S = 2.0
 
@@ -57,9 +58,18 @@ class Sight:
         self.state.close()
         self.view.close()
 
-    def check(self) -> None:
-        """Raises a lost link. A tree that is slow or unreadable stops only the actions that need it."""
-        if isinstance(failure := self.state.failure, LinkLostError) and not isinstance(failure, NoReplyError):
+    def tree_trouble(self) -> DeviceError:
+        """Why no new tree is arriving."""
+        failure = self.view.failure
+        if failure is None or isinstance(failure, NoReplyError):
+            return DeviceError("The phone does not describe its screen, which this goal needs. Restart it.")
+        return failure
+
+    def check(self, watching: bool) -> None:
+        """Raises a lost link. A slow or unreadable tree stops only a goal that is `watching` the screen."""
+        if watching and self.view.age_s > _BLIND_S:
+            raise DeviceError(str(self.tree_trouble()))
+        if isinstance(self.state.failure, LinkLostError):
             self.state.failure = None
             self._phone.link.shell("true")  # the failure may be from before a reconnection
 

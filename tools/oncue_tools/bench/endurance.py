@@ -30,10 +30,15 @@ def measure(model: Model, speech: Path | None, minutes: float, goal: str, say: C
     paths = [recording.path for recording in load_recordings(speech)]
     rounds = math.ceil(minutes * 60 * SAMPLE_RATE / sum(len(read_audio(path)) for path in paths))
     lags: list[float] = []
+    drifts: list[float] = []  # the clock less the sound taken in, which grows if sound is lost or queues up
     actions: list[str] = []
+    taken_in_s = 0.0
 
     def on_step(observation: Observation, decision: Decision) -> None:
+        nonlocal taken_in_s
+        taken_in_s += len(observation.audio) / SAMPLE_RATE
         if "lag" in decision.timings_ms:
+            drifts.append(1000 * (time.monotonic() - taken_in_s))
             lags.append(decision.timings_ms["lag"])
         if decision.action != WAIT:
             actions.append(str(decision.action))
@@ -55,6 +60,7 @@ def measure(model: Model, speech: Path | None, minutes: float, goal: str, say: C
         "median_memory_mb_by_sixth": _by_part(memory.samples_mb, 50),
         "median_lag_ms_by_sixth": _by_part(lags, 50),
         "p99_lag_ms_by_sixth": _by_part(lags, 99),
+        "drift_ms_by_sixth": _by_part([drift - min(drifts) for drift in drifts], 50) if drifts else [],
         "cpu_cores": round(cpu / seconds, 2),
         # In whole 4 KiB blocks, as most file systems store them.
         "disk_mb": round(sum(math.ceil(size / 4096) * 4096 for size in sizes) / 1e6, 1),

@@ -26,10 +26,14 @@ app.add_typer(benchmarks.bench, name="bench")
 def main() -> None:
     # NumPy's matrices here are small, and its idle threads would spin against the models'.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for ending in (number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")):
+        if signal.getsignal(ending) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(ending, signal.default_int_handler)
     try:
         app(prog_name="agent")
-    except OnCueError as error:
+    except (OnCueError, OSError) as failure:
+        fix = "Check the path, its permissions and the free space."
+        error = failure if isinstance(failure, OnCueError) else OnCueError(f"{failure}. {fix}")
         print(" ".join(str(error).split()), file=sys.stderr)
         if "--json" in sys.argv:
             print(json.dumps({"outcome": "error", "reason": str(error), "trajectory": None}))

@@ -13,7 +13,7 @@ data = typer.Typer(help="Make datasets.", no_args_is_help=True, rich_markup_mode
 @data.command()
 def generate(
     out: Annotated[Path, typer.Option(help="A new or empty folder.")],
-    episodes: Annotated[int, typer.Option(min=2)] = 6000,
+    episodes: Annotated[int, typer.Option(min=2)] = 5000,
     seed: int = 0,
 ) -> None:
     """Generate demonstrations in the simulated world."""

@@ -23,7 +23,7 @@ from oncue_tools.sim.apps import CONTROLS_FADE_S
 from oncue_tools.sim.world import World
 
 _DEV_SHARE = 0.1
-_GOALS_PER_EPISODE = 8  # goals alone are cheap, and the tagger needs many
+_GOALS_PER_EPISODE = 10  # goals alone are cheap, and the tagger needs many
 _SCREEN_HEIGHT = 480
 _ONE_STEP = {
     Verb.NEXT: press(Key.MEDIA_NEXT),
@@ -55,13 +55,16 @@ class _Demonstration:
         self._task, self._vocabulary, self._random = task, vocabulary, random
         self._speaker = Speaker(vocabulary, random)
         self._now = 0.0
+        # Apps often say a little more than the goal does.
+        wordings = ["{}"] * 12 + ["My {}", "{} (3)", "{} settings", "View {}", "{} and more", "{}, tab 2 of 4"]
+        self._label = random.choice(wordings).format(task.target)
         self._world = self._stage()
         self._history: tuple[Action, ...] = ()
         self._changed = False
         self._frozen = False  # the app ignores touches
         self._moment: Moment | None = None  # what the next step hears
         self._texts: tuple[str, ...] = ()  # on screen beside the elements
-        self._blind = task.goal.verb is Verb.PAUSE and random.random() < 0.08  # a podcast with the screen off
+        self._blind = random.random() < 0.08  # the screen is off, or has not been read yet
         episode = Episode(goal=task.goal.text, device="simulated", model="scripted expert")
         self._writer = TrajectoryWriter(folder, episode, durable=False)
         self._look()
@@ -75,10 +78,10 @@ class _Demonstration:
             s.text.title() for s in random.sample(vocabulary.topics, 20)
         ]
         labels = [label for label in random.sample(pool, random.randint(2, 9)) if label != task.target]
-        present = verb in TOUCH_VERBS and random.random() < 0.9
+        present = verb in TOUCH_VERBS and random.random() < (0.92 if verb is Verb.SELECT else 0.8)
         about = random.choice(task.subjects if task.subjects and random.random() < 0.4 else vocabulary.topics).text
         title = f"All about {about}" if task.goal.trigger is not Trigger.SHOWN else "Episode 4"
-        world = World(random.getrandbits(32), lambda: self._now, title, labels + [task.target] * present)
+        world = World(random.getrandbits(32), lambda: self._now, title, labels + [self._label] * present)
         if random.random() < (0.5 if task.goal.trigger is Trigger.NOW and verb > Verb.PLAY else 0.95):
             world.start_playing()
             if verb is Verb.PLAY or random.random() < 0.05:
@@ -100,9 +103,9 @@ class _Demonstration:
         width, height = self._world.size
         return Picture.of(self._world.frame((_SCREEN_HEIGHT * width // height, _SCREEN_HEIGHT)))
 
-    def _look(self) -> None:
+    def _look(self, picture: bool = True) -> None:
         world = self._world
-        self._screen = None if self._blind else self._frame()
+        self._screen = self._frame() if picture and not self._blind else None
         self._elements = () if self._blind else parse_elements(world.xml(), world.size)
 
     def _find(self, wanted: Callable[[Element], bool]) -> Element | None:
@@ -139,7 +142,7 @@ class _Demonstration:
         self._writer.conclude(self._screen)
 
     def _carry_out(self, action: Action) -> None:
-        world, before = self._world, self._screen
+        world, before = self._world, (self._screen, self._elements)
         if action.coordinate:
             if not self._frozen:
                 world.tap(*to_pixels(action.coordinate, world.size))
@@ -149,8 +152,9 @@ class _Demonstration:
             world.type(action.text)
         else:
             world.key(KEY_CODES[action.key or action.action_type])
-        self._look()
-        self._changed = self._screen != before
+        # After a secret is typed, the agent takes no more pictures.
+        self._look(picture=not (action.text and self._random.random() < 0.3))
+        self._changed = (self._screen, self._elements) != before
 
     def perform(self) -> None:
         goal = self._task.goal
@@ -190,8 +194,8 @@ class _Demonstration:
             self._step(_ONE_STEP[verb])
             return True
         if verb in TOUCH_VERBS:
-            element = self._find(lambda element: element.label == target)
-            return element is not None and self._touch(element, Kind[verb.name])
+            element = self._find(lambda element: element.label in (target, self._label))
+            return element is not None and self._touch(element, Kind.__members__.get(verb.name, Kind.TAP))
         if verb is Verb.TYPE:
             field = self._find(lambda element: element.editable)
             if field is None or not (field.focused or self._touch(field)):

@@ -10,7 +10,14 @@ from oncue_tools.data.vocabulary import Subject, Vocabulary
 
 Words = list[tuple[str, Role]]
 
-VERB_SHARES = {Verb.PAUSE: 12, Verb.TAP: 12, Verb.BACK: 2.5, Verb.TYPE: 1.5, Verb.OTHER: 1.5}  # others: 0.8
+VERB_SHARES = {
+    Verb.PAUSE: 12,
+    Verb.TAP: 6,
+    Verb.SELECT: 6,
+    Verb.BACK: 2.5,
+    Verb.TYPE: 2,
+    Verb.OTHER: 1.5,
+}  # others: 0.8
 _TRIGGER_SHARES = {Trigger.TOPIC: 10, Trigger.EXACT: 7, Trigger.NOW: 3, Trigger.SHOWN: 1.2, Trigger.OTHER: 0.6}
 _CUE_SORTS = {
     Trigger.TOPIC: ["topic"] * 8 + ["odd topic", "odd topic", "word"],
@@ -61,9 +68,9 @@ class GoalWriter:
         random = self._random
         verb = random.choices(list(Verb), [VERB_SHARES.get(verb, 0.8) for verb in Verb])[0]
         trigger = random.choices(list(_TRIGGER_SHARES), list(_TRIGGER_SHARES.values()))[0]
-        if verb is not Verb.PAUSE and random.random() < 0.4:
+        if random.random() < {Verb.PAUSE: 0, Verb.SELECT: 0.8}.get(verb, 0.3):
             trigger = Trigger.NOW
-        action, target = self._action(verb, free_form=random.random() < (0.55 if trigger is Trigger.NOW else 0.1))
+        action, target = self._action(verb, free_form=random.random() < 0.65)
         words, subjects = action, tuple[Subject, ...]()
         if trigger is not Trigger.NOW:
             form, condition, subjects = self._condition(trigger, target if verb in TOUCH_VERBS else "")
@@ -99,10 +106,12 @@ class GoalWriter:
     def _action(self, verb: Verb, free_form: bool) -> tuple[Words, str]:
         random, vocabulary = self._random, self._vocabulary
         if verb is Verb.OTHER:
-            first, second = (self._action(random.choice([*Verb][:-1] + [Verb.TAP] * 12), False)[0] for _ in range(2))
+            first, second = (
+                self._action(random.choice([*Verb][:-1] + [Verb.TAP, Verb.SELECT] * 6), False)[0] for _ in range(2)
+            )
             return [*first, *_words(random.choice(["then", "and then", "and", "and"]), Role.ACTION), *second], ""
         label, requests = random.choice(vocabulary.controls)
-        if verb is Verb.TAP and free_form and requests:
+        if verb is Verb.SELECT and free_form and requests:
             return _words(random.choice(requests), Role.TARGET), label
         if verb is Verb.TYPE:
             label = random.choice(vocabulary.phrases + vocabulary.names).text

@@ -79,6 +79,8 @@ class Speaker:
             options += [" ".join(words[cut:] + words[:cut])] if len(words) > 3 else []
         elif len(subject.text) > 6:  # the recogniser has heard only the start of the word
             options.append(subject.text[: random.randint(3, len(subject.text) // 2 + 1)])
+        elif other := [vowel for vowel in "aeiou" if vowel not in subject.text]:  # another short word
+            options.append(re.sub("(?<=.)[aeiou]", random.choice(other), subject.text, count=1))
         return random.choice(options)
 
     def _as_heard(self, subject: Subject, exact: bool) -> str:

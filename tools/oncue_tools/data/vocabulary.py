@@ -42,7 +42,7 @@ class Vocabulary:
         def families(lines: list[str]) -> list[Subject]:
             return [subject for line in share(lines) for subject in _family(line)]
 
-        pairs = [pair.replace("/", ", ") for pair in speech["look_alikes"].split()]
+        pairs = [pair.replace("/", ", ") for pair in (speech["look_alikes"] + speech["counterparts"]).split()]
         return cls(
             topics=families(speech["topics"]) + families(pairs),
             names=families(speech["names"]),

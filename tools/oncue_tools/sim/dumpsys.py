@@ -36,6 +36,7 @@ def dumpsys(device: Device, service: str, section: str = "") -> str:
             state = f"{name}({code})" if device.android >= 14 else code
             return (
                 f"{header}  Sessions Stack - have 1 sessions:\n"
+                "      ownerPid=4021, ownerUid=10150, userId=0\n"
                 f"      package={world.player.package}\n      active=true\n"
                 f"      state=PlaybackState {{state={state}, position={round(media.position * 1000)}, "
                 f"buffered position=0, speed={float(media.playing)}, updated=65749, actions=847, error=null}}\n"

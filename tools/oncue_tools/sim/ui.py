@@ -89,6 +89,8 @@ def draw(widgets: Sequence[Widget], theme: Theme, size: Size, to: Size) -> Image
         middle = (top + bottom) // 2
         if widget.look != "text":
             pen.rounded_rectangle(rect, unit // 2, theme.accent if widget.look == "button" else theme.surface)
+        if widget.focused:
+            pen.rounded_rectangle(rect, unit // 2, outline=theme.ink, width=2)
         if widget.look == "switch":
             knob = (right - 3 * unit, middle - unit // 2, right - unit, middle + unit // 2)
             pen.rounded_rectangle(knob, unit, theme.accent if widget.checked else theme.background)
