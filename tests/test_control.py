@@ -15,7 +15,7 @@ from oncue_device import scrcpy
 from oncue_device.actions import SWIPES, Action, Key, Kind, press, swipe
 from oncue_device.errors import DeviceError, InputError, NoReplyError
 from oncue_device.feed import AudioChoice
-from oncue_device.link import poll
+from oncue_device.link import Link, poll
 from oncue_device.phone import Phone
 
 
@@ -105,6 +105,15 @@ def test_an_action_whose_reply_is_lost_is_not_sent_again(connect):
     with pytest.raises(NoReplyError):
         do(phone, action_type=Kind.TAP, coordinate=(5, 5))
     assert len(sim.events("tap", "double_tap")) == 1
+
+
+def test_a_phone_on_the_network_is_found_again_by_a_restarted_server(rig):
+    address = f"127.0.0.1:{rig.add_phone().events('ready')[0]['port']}"
+    rig.client.connect(address)
+    link = Link.find(address, 10, rig.client)
+    rig.stop_server()
+    rig.start_server()
+    assert link.find_again(10).shell("echo", "hi") == "hi\n"
 
 
 def test_helpers_stop_with_the_connection(connect):

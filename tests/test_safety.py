@@ -62,11 +62,24 @@ def test_secrets_reach_only_the_phone(notes, command, tmp_path, faults, goal, op
     done = command("run", goal, *options, "--out", tmp_path / "out", environment={"PIN": SECRET})
     assert done.returncode == 0, done.stderr
     assert [event["text"] for event in stage.events("text")] == [SECRET]
-    assert SECRET not in done.stdout + done.stderr
+    assert "getText" in stage.shell("logcat", "-d")
+    assert SECRET not in done.stdout + done.stderr + stage.shell("logcat", "-d")
     assert not [path for path in (tmp_path / "out").rglob("*.*") if SECRET.encode() in path.read_bytes()]
     *_, typed, last = read_steps(*find_episodes(tmp_path / "out"))
     assert typed.decision.action.action_type is Kind.INPUT
     assert (typed.next_screen, last.observation.screen, last.observation.clip) == (None, None, ())
+
+
+def test_text_to_type_is_not_stored_until_its_field_is_known(stage):
+    result = stage().run(f'type "{SECRET}"')
+    assert (result.outcome, read_episode(result.trajectory).goal) == (Outcome.GAVE_UP, 'type "{text}"')
+    assert not [path for path in result.trajectory.rglob("*.*") if SECRET.encode() in path.read_bytes()]
+
+
+def test_a_tap_that_is_ignored_under_moving_video_is_not_success(stage, speech):
+    stage = stage("--play", speech("At last we saw the glacier.", after_s=5), "--fault", "ignores-taps")
+    result = stage.run("tap Subscribe when they mention a glacier")
+    assert (result.outcome, stage.inputs()) == (Outcome.GAVE_UP, ["tap"])
 
 
 def test_a_cycle_ends_the_run_as_not_done(agent, stage, monkeypatch):

@@ -57,6 +57,14 @@ def test_a_running_player_counts_unless_its_own_session_is_paused(uid, playback)
     assert state.playback(sessions, audio) == playback
 
 
+def test_the_foreground_apps_session_comes_first_and_inactive_ones_do_not_count():
+    session = "ownerUid={}, userId=0\n package={}\n active={}\n state=PlaybackState {{state={}, position=1\n"
+    cast, video = session.format(1, "a.cast", "true", 3), session.format(2, "a.video", "true", 2)
+    assert state.playback(cast + video, "", "a.video") is Playback.PAUSED
+    assert state.playback(cast + video, "", "a.launcher") is Playback.PLAYING
+    assert state.playback(cast.replace("true", "false") + video, "", "a.launcher") is Playback.PAUSED
+
+
 def test_display_size():
     assert state.display_size("Physical size: 1080x2400\nOverride size: 720x1600\n", 1) == (1600, 720)
     with pytest.raises(DeviceError, match="display size"):

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from oncue_device.errors import DeviceError, LinkLostError, NoReplyError
-from oncue_device.link import TIMEOUT_S, Helper, Link, poll
+from oncue_device.link import TIMEOUT_S, Helper, Link
 
 _JAR = "/data/local/tmp/u2.jar"
 _SERVICE = "tcp:9008"
@@ -55,11 +55,7 @@ class Automation:
         if self._helper:
             self._helper.close()
         helper = self._helper = self._link.launch(_JAR, "com.wetest.uia2.Main", "-p", "9008")
-
-        def listening() -> socket.socket | bool | None:
-            return self._link.open(_SERVICE) or (None if helper.running else False)
-
-        if isinstance(stream := poll(listening, _LAUNCH_S), socket.socket):
+        if stream := helper.connect(self._link, _SERVICE, _LAUNCH_S):
             return stream
         helper.close()
         if "already registered" in helper.output:

@@ -33,9 +33,9 @@ class Capture:
         self.frame: Frame | None = None  # the latest; a still screen sends no new ones
         self.failure: DeviceError | None = None
         self._link, self._major, self._audio, self._speakers = link, server.major, audio, speakers
-        self._session = scrcpy.start(link, server, list(sound.value))
+        self._session = scrcpy.start_capture(link, server, list(sound.value))
         self.audio_refused = sound is not Sound.NONE and self._session.audio is None
-        for stream, read in ((self._session.video, self._read_video), (self._session.audio, self._read_audio)):
+        for stream, read in ((self._session.first, self._read_video), (self._session.audio, self._read_audio)):
             if stream:
                 stream.settimeout(None)
                 threading.Thread(target=self._pump, args=(stream, read), daemon=True).start()

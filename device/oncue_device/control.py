@@ -2,13 +2,13 @@
 
 import re
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 
 from oncue_device.actions import Action, Key, Kind, Size, to_pixels
 from oncue_device.automation import INPUT_DENIED, Automation
-from oncue_device.errors import DeviceError, LinkLostError, NoReplyError
-from oncue_device.link import Link, poll
+from oncue_device.errors import DeviceError, under_way
+from oncue_device.keyboard import Keyboard
+from oncue_device.link import Link
+from oncue_device.scrcpy import Server
 
 KEY_CODES: dict[Key | Kind, int] = {
     Kind.HOME: 3,
@@ -25,26 +25,16 @@ _QUICK_TAP_MS = 30
 _DOUBLE_TAP_GAP_S = 0.05  # Android takes 40 to 300 ms between touches as a double tap
 _LONG_PRESS_MS = 800
 _SWIPE_STEPS = 40  # of 5 ms or more
-_READ_BACK_S = 2.0
-_FOCUSED = {"mask": 0x20000, "focused": True, "childOrSibling": [], "childOrSiblingSelector": []}
 _LAUNCHABLE = ("-a", "android.intent.action.MAIN", "-c", "android.intent.category.LAUNCHER")
 
 
-@contextmanager
-def _under_way() -> Iterator[None]:
-    """Once an action has begun, a lost link leaves its fate unknown."""
-    try:
-        yield
-    except LinkLostError as error:
-        raise NoReplyError(str(error)) from error
-
-
 class Control:
-    def __init__(self, link: Link, automation: Automation) -> None:
+    def __init__(self, link: Link, automation: Automation, server: Server | None = None) -> None:
+        self._keyboard = Keyboard(link, automation, server)
         self._link, self._call = link, automation.call
 
-    def perform(self, action: Action, size: Size, masked: bool = False) -> None:
-        """`size` is the display's when the action was chosen. `masked` says that the field hides its text.
+    def perform(self, action: Action, size: Size, secret: bool = False) -> None:
+        """`size` is the display's when the action was chosen. `secret` is of the text that it types.
 
         LinkLostError means that nothing happened, and NoReplyError that something may have.
         """
@@ -58,7 +48,7 @@ class Control:
             start, end = to_pixels(action.start_coordinate, size), to_pixels(action.end_coordinate, size)
             self._inject("swipe", *start, *end, _SWIPE_STEPS)
         elif action.text is not None:
-            self._type(action.text, masked)
+            self._keyboard.type(action.text, secret)
         elif action.app is not None:
             self._open(action.app)
         elif code := KEY_CODES.get(action.key or kind):
@@ -71,36 +61,16 @@ class Control:
 
     def _inject(self, method: str, *params: int) -> None:
         if self._call(method, *params) is False:
-            raise DeviceError(INPUT_DENIED)
+            if method == "pressKeyCode":
+                raise DeviceError(INPUT_DENIED)
+            with under_way():  # a touch also reports failure when its window closes under the finger
+                self.probe()
 
     def _double_tap(self, x: int, y: int) -> None:
         self._inject("click", x, y, _QUICK_TAP_MS)
         time.sleep(_DOUBLE_TAP_GAP_S)
-        with _under_way():
+        with under_way():
             self._inject("click", x, y, _QUICK_TAP_MS)
-
-    def _type(self, text: str, masked: bool) -> None:
-        """By the clipboard, which carries any text and needs no keyboard to be installed."""
-        if not self._call("exist", _FOCUSED):
-            raise DeviceError("No text field has the focus. Tap one first.")
-        before, clipboard = self._call("getText", _FOCUSED) or "", self._call("getClipboard")
-
-        def arrived() -> bool | None:
-            now = self._call("getText", _FOCUSED) or ""
-            return (now != before and (masked or text in now)) or None
-
-        try:
-            self._call("setClipboard", None, text)
-            if self._call("getClipboard") != text:
-                raise DeviceError("The phone blocks the clipboard, which typing needs. Allow it for the Shell app.")
-            with _under_way():
-                self._call("pasteClipboard")
-                typed = poll(arrived, _READ_BACK_S)
-        finally:
-            with suppress(DeviceError):
-                self._call("setClipboard", None, clipboard or "")
-        if not typed:
-            raise DeviceError("The field does not show the text exactly. Check that it accepts such text, pasted.")
 
     def _open(self, app: str) -> None:
         # `am start`, because `monkey` turns auto-rotate on.
@@ -112,5 +82,5 @@ class Control:
         if len(matches) != 1:
             choices = ", ".join(matches) or "no installed app"
             raise DeviceError(f"{app!r} matches {choices}. Name the app by its package.")
-        with _under_way():
+        with under_way():
             self._link.shell("am", "start", *_LAUNCHABLE, "-n", activities[matches[0]])

@@ -1,5 +1,8 @@
 """Failures that a user can fix. Each message names the cause and the fix on one line."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class OnCueError(Exception):
     exit_status = 1
@@ -27,3 +30,12 @@ class NoReplyError(LinkLostError):
 
 class RefusedError(OnCueError):
     """An action needed the user's yes and did not get it."""
+
+
+@contextmanager
+def under_way() -> Iterator[None]:
+    """Once an action has begun, a lost link leaves its fate unknown."""
+    try:
+        yield
+    except LinkLostError as error:
+        raise NoReplyError(str(error)) from error

@@ -53,8 +53,9 @@ class Feed:
         self._playing: tuple[str | None, float] | None = None  # the app, and since when
         sdk = link.shell("getprop", "ro.build.version.sdk").strip()
         self.sdk = int(sdk) if sdk.isdecimal() else 0
+        self.server: scrcpy.Server | None = None
         try:
-            self._server = scrcpy.install(link)
+            self.server = scrcpy.install(link)
             self._start(self._best_sound())
         except scrcpy.UnavailableError as error:
             self._do_without_scrcpy(str(error))
@@ -64,7 +65,7 @@ class Feed:
 
     @property
     def description(self) -> str:
-        return f"scrcpy {self._server.version}" if self._capture else "screenshots"
+        return f"scrcpy {self.server.version}" if self.server and self._capture else "screenshots"
 
     @property
     def sound(self) -> Sound:
@@ -90,10 +91,11 @@ class Feed:
         return Sound.MIX if choice.needed or choice.whole_mix else Sound.NONE
 
     def _start(self, sound: Sound) -> None:
+        assert self.server
         self._open.close()
         speakers = self._speakers() if sound is Sound.MIX else None
         try:
-            self._capture = Capture(self._link, self._server, sound, self._audio, speakers)
+            self._capture = Capture(self._link, self.server, sound, self._audio, speakers)
         except DeviceError:
             self._open.close()
             raise
@@ -126,6 +128,9 @@ class Feed:
     def check(self, state: DeviceState) -> None:
         """Raises what has broken, and moves to another source when the present one gives nothing."""
         capture = self._capture
+        if capture and capture.audio_refused:  # first, because it can take scrcpy's video down with it
+            self._try_other_sound("The phone would not duplicate its sound")
+            return
         if capture and capture.failure:
             if capture.frame is None and isinstance(capture.failure, LinkLostError):
                 self._link.shell("true")  # raises if the link is what failed
@@ -133,10 +138,19 @@ class Feed:
                 return
             raise capture.failure
         if self._choice.needed:
-            self._check_sound(state, capture)
+            self._check_sound(state)
 
-    def _check_sound(self, state: DeviceState, capture: Capture | None) -> None:
-        now, refused = time.monotonic(), capture is not None and capture.audio_refused
+    def _try_other_sound(self, cause: str) -> None:
+        if not self._choice.needed:
+            self._start(Sound.NONE)
+        elif self.sound is Sound.DUPLICATE:
+            self._notify(f"{cause}, so the whole mix is captured instead.")
+            self._start(Sound.MIX)
+        else:
+            raise DeviceError(f"The phone would not share its sound. Unlock it and run again, {_USE_HOST_INPUT}")
+
+    def _check_sound(self, state: DeviceState) -> None:
+        now = time.monotonic()
         if state.playback is not Playback.PLAYING:
             self._playing = None
         elif self._playing is None or self._playing[0] != state.app:
@@ -144,11 +158,7 @@ class Feed:
         since = self._playing[1] if self._playing else now
         # Once an app has been heard, its silence is only silence.
         never_heard = now - since > _UNCAPTURED_S and self._audio.sounded_at < since - _UNCAPTURED_S
-        if self.sound is Sound.DUPLICATE and (refused or never_heard):
-            self._notify("The app's sound is not reaching the capture, so the whole mix is captured instead.")
-            self._start(Sound.MIX)
-            return
-        if refused:
-            raise DeviceError(f"The phone would not share its sound. Unlock it and run again, {_USE_HOST_INPUT}")
-        if now - max(since, self._audio.arrived_at) > _STALLED_S:
+        if self.sound is Sound.DUPLICATE and never_heard:
+            self._try_other_sound("The app's sound is not reaching the capture")
+        elif now - max(since, self._audio.arrived_at) > _STALLED_S:
             raise LinkLostError(f"The phone is playing, but no sound arrives. Restart it, {_USE_HOST_INPUT}")

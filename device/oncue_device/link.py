@@ -3,6 +3,7 @@
 import os
 import shlex
 import socket
+import struct
 import subprocess
 import threading
 import time
@@ -40,7 +41,6 @@ class Listing:
     serial: str
     state: str
     model: str | None
-    transport_id: int
 
     @property
     def problem(self) -> str | None:
@@ -60,7 +60,7 @@ def list_phones(client: adbutils.AdbClient) -> list[Listing]:
             f"No adb server answers on port {client.port} ({error}). "
             "Install adb, or set ANDROID_ADB_SERVER_PORT to a free port."
         ) from error
-    return [Listing(p.serial, p.state, p.tags.get("model"), int(p.tags.get("transport_id", 0))) for p in found]
+    return [Listing(p.serial, p.state, p.tags.get("model")) for p in found]
 
 
 def _choose(phones: list[Listing], serial: str | None) -> Listing:
@@ -80,9 +80,7 @@ def _choose(phones: list[Listing], serial: str | None) -> Listing:
 
 class Link:
     def __init__(self, client: adbutils.AdbClient, phone: Listing) -> None:
-        self.client, self.serial, self.model = client, phone.serial, phone.model
-        # By transport id, adbutils skips a version query that costs 10 ms a stream.
-        self._device = client.device(transport_id=phone.transport_id)
+        self.client, self.serial = client, phone.serial
 
     @classmethod
     def find(cls, serial: str | None = None, wait_s: float = 0, client: adbutils.AdbClient | None = None) -> "Link":
@@ -106,12 +104,14 @@ class Link:
     def open(self, service: str, timeout: float = TIMEOUT_S) -> socket.socket | None:
         """A stream to one of the phone's services, or None if nothing listens there."""
         with self.watched():
-            connection = self._device.open_transport(timeout=timeout)
+            connection = self.client.make_connection(timeout)
             stream: socket.socket = connection.conn
             stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             try:
-                connection.send_command(service)
-                connection.check_okay()
+                # adbutils' own way asks for the server's version first, which costs 10 ms a stream.
+                for request in (f"host:transport:{self.serial}", service):
+                    connection.send_command(request)
+                    connection.check_okay()
             except adbutils.AdbError as error:
                 stream.close()
                 if str(error) != "closed":
@@ -137,7 +137,20 @@ class Link:
 
     def push(self, source: Path, path: str) -> None:
         with self.watched():
-            self._device.sync.push(source.read_bytes(), path, 0o644, check=True)
+            try:
+                self.client.device(self.serial).sync.push(source.read_bytes(), path, 0o644, check=True)
+            except (AssertionError, struct.error) as error:  # how adbutils meets a stream that has ended
+                raise EOFError("a push was cut off") from error
+
+    def find_again(self, wait_s: float) -> "Link":
+        def back() -> Link | None:
+            with suppress(DeviceError), self.watched():
+                if ":" in self.serial:  # a restarted adb server forgets phones on Wi-Fi
+                    self.client.connect(self.serial, timeout=2)
+                return Link.find(self.serial, 0, self.client)
+            return None
+
+        return poll(back, wait_s) or Link.find(self.serial, 0, self.client)
 
     def launch(self, jar: str, *arguments: str) -> "Helper":
         return Helper(self._start(f"shell:CLASSPATH={shlex.quote(jar)} app_process / {shlex.join(arguments)}"))
@@ -167,6 +180,11 @@ class Helper:
     @property
     def running(self) -> bool:
         return self._reader.is_alive()
+
+    def connect(self, link: Link, service: str, seconds: float) -> socket.socket | None:
+        """A stream to the service that this process offers, unless it ends or takes too long."""
+        stream = poll(lambda: link.open(service) or (None if self.running else False), seconds)
+        return stream if isinstance(stream, socket.socket) else None
 
     @property
     def output(self) -> str:

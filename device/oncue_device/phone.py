@@ -17,7 +17,7 @@ from oncue_device.link import Link
 
 RECONNECT_S = 15.0
 _MAX_LOSSES, _LOSS_WINDOW_S = 4, 60.0
-_DUMP_S = 5.0
+DUMP_S = 12.0  # a crowded screen takes seconds, and a dump that is given up on still runs
 _BLACK_LEVEL, _BLACK_SHARE = 12, 0.85  # the system bars stay visible around a protected window
 
 
@@ -43,9 +43,9 @@ class Phone:
         with ExitStack() as opened:
             self.link, self._automation = link, Automation(link)
             opened.callback(self._automation.close)
-            self.control = Control(link, self._automation)
             self.feed = Feed(link, self._choice, self.audio, self._notify)
             opened.callback(self.feed.close)
+            self.control = Control(link, self._automation, self.feed.server)
             self._open = opened.pop_all()
 
     def close(self) -> None:
@@ -60,7 +60,7 @@ class Phone:
             raise DeviceError(f"The connection keeps breaking. {loss}") from loss
         self._notify(f"{loss} Reconnecting; nothing is heard meanwhile.")
         try:
-            self._connect(Link.find(self.link.serial, RECONNECT_S, self.link.client))
+            self._connect(self.link.find_again(RECONNECT_S))
         except LinkLostError as again:
             self.recover(again)
         else:
@@ -69,12 +69,12 @@ class Phone:
     def read_state(self) -> state.DeviceState:
         return state.read_state(partial(self.link.shell, "dumpsys"))
 
-    def read_playback(self) -> state.Playback:
-        return state.playback(self.link.shell("dumpsys", "media_session"), self.link.shell("dumpsys", "audio"))
+    def read_playback(self, app: str | None) -> state.Playback:
+        return state.playback(self.link.shell("dumpsys", "media_session"), self.link.shell("dumpsys", "audio"), app)
 
     def snapshot(self) -> Snapshot:
         frame = self.feed.frame()
-        xml = self._automation.call("dumpWindowHierarchy", False, tree.MAX_DEPTH // 2, timeout=_DUMP_S)
+        xml = self._automation.call("dumpWindowHierarchy", False, tree.MAX_DEPTH // 2, timeout=DUMP_S)
         xml = xml or "<hierarchy/>"
         size = state.display_size(self.link.shell("wm", "size"), tree.rotation(xml))
         black = frame is not None and (frame.pixels[::8, ::8].max(-1) < _BLACK_LEVEL).mean() > _BLACK_SHARE

@@ -92,32 +92,39 @@ def _download() -> Path:
 @dataclass(frozen=True)
 class Session:
     helper: Helper
-    video: socket.socket
+    first: socket.socket  # video, or control
     audio: socket.socket | None
 
     def close(self) -> None:
-        for stream in filter(None, (self.video, self.audio)):
+        for stream in filter(None, (self.first, self.audio)):
             hang_up(stream)
         self.helper.close()
 
 
-def start(link: Link, server: Server, audio_options: list[str]) -> Session:
+def start_capture(link: Link, server: Server, audio_options: list[str]) -> Session:
     """Streams that open with their codec ids. With no `audio_options`, there is no audio."""
+    video = ["video_codec=h264", f"max_size={MAX_SIDE}", f"max_fps={_MAX_FPS}", "video_bit_rate=4000000"]
+    audio = ["audio_codec=raw", *audio_options] if audio_options else ["audio=false"]
+    return _start(link, server, ["control=false", *video, *audio])
+
+
+def start_control(link: Link, server: Server) -> Session:
+    return _start(link, server, ["video=false", "audio=false", "power_on=false", "clipboard_autosync=false"])
+
+
+def _start(link: Link, server: Server, options: list[str]) -> Session:
     scid = f"{secrets.randbits(31):08x}"
     service = f"localabstract:scrcpy_{scid}"
-    options = [
-        *(f"scid={scid}", "tunnel_forward=true", "control=false", "cleanup=false", "log_level=warn"),
+    common = [
+        *(f"scid={scid}", "tunnel_forward=true", "cleanup=false", "log_level=warn"),
         *("send_device_meta=false", "send_dummy_byte=false"),  # a direct stream fails at once if nobody listens
-        *("video_codec=h264", f"max_size={MAX_SIDE}", f"max_fps={_MAX_FPS}", "video_bit_rate=4000000"),
-        *(["audio_codec=raw", *audio_options] if audio_options else ["audio=false"]),
     ]
-    helper = link.launch(server.path, _MAIN, server.version, *options)
+    helper = link.launch(server.path, _MAIN, server.version, *common, *options)
     with ExitStack() as undo:
         undo.callback(helper.close)
-        video = poll(lambda: link.open(service) or (None if helper.running else False), _LAUNCH_S)
-        if not isinstance(video, socket.socket):
+        if (first := helper.connect(link, service, _LAUNCH_S)) is None:
             raise UnavailableError(f"scrcpy did not start ({helper.complaint}). Restart the phone.")
-        undo.callback(video.close)
-        session = Session(helper, video, link.open(service) if audio_options else None)
+        undo.callback(first.close)
+        session = Session(helper, first, None if "audio=false" in options else link.open(service))
         undo.pop_all()
     return session

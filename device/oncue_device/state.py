@@ -36,10 +36,11 @@ class DeviceState:
 def read_state(dumpsys: Dumpsys) -> DeviceState:
     """All but the elements, which come from the tree."""
     windows, audio = dumpsys("window", "displays"), dumpsys("audio")
+    app = foreground_app(windows) or foreground_app(dumpsys("activity", "activities"))
     is_locked = locked(windows)
     return DeviceState(
-        app=foreground_app(windows) or foreground_app(dumpsys("activity", "activities")),
-        playback=playback(dumpsys("media_session"), audio),
+        app=app,
+        playback=playback(dumpsys("media_session"), audio, app),
         keyboard=_flag(r"mInputShown", dumpsys("input_method")),
         volume=volume(audio),
         battery=battery(dumpsys("battery")),
@@ -61,13 +62,17 @@ def foreground_app(dump: str) -> str | None:
     return None
 
 
-def playback(sessions: str, audio: str) -> Playback:
+def playback(sessions: str, audio: str, app: str | None = None) -> Playback:
+    """Of the foreground `app` if its session says, and otherwise of the whole phone."""
     owners: dict[int, set[str]] = {}  # the apps' user ids, by the state of their sessions
     for session in sessions.split("ownerUid="):
-        if found := re.search(r"PlaybackState \{state=[A-Z_(]*(\d{1,2})", session):
-            owners.setdefault(int(found[1]), set()).add(session.partition(",")[0])
+        found = re.search(r"PlaybackState \{state=[A-Z_(]*(\d{1,2})", session)
+        if found and "active=false" not in session[: found.start()]:
+            owners.setdefault(code := int(found[1]), set()).add(session.partition(",")[0])
+            if f"package={app}" in session.split() and code in (*_PLAYING_STATES, _PAUSED_STATE):
+                return Playback.PAUSED if code == _PAUSED_STATE else Playback.PLAYING
     # Many apps publish no session, so running players count too. A paused app's may run on, silently.
-    players = re.findall(r"AudioPlaybackConfiguration .*u/pid:(\d+)/.*state:started .*usage=USAGE_MEDIA", audio)
+    players = re.findall(r"AudioPlaybackConfiguration .*u/pid:(\d+)/.*state:started .*=USAGE_(?:MEDIA|UNKNOWN)", audio)
     if owners.keys() & _PLAYING_STATES or set(players) - owners.get(_PAUSED_STATE, set()):
         return Playback.PLAYING
     return Playback.PAUSED if _PAUSED_STATE in owners else Playback.IDLE

@@ -8,19 +8,22 @@ from oncue import guard
 from oncue.secrets import Secrets
 from oncue.senses.pixels import WHOLE_SCREEN, looks_same
 from oncue.senses.sight import Sight, View
-from oncue_device.actions import IMPOSSIBLE, Action, Key, Kind
+from oncue_device.actions import GRID, IMPOSSIBLE, Action, Key, Kind
 from oncue_device.buffers import Frame
 from oncue_device.errors import DeviceError, NoReplyError, OnCueError, RefusedError
 from oncue_device.link import poll
-from oncue_device.phone import Phone
+from oncue_device.phone import DUMP_S, Phone
 from oncue_device.state import Playback
+from oncue_device.tree import Element
 
 Confirm = Callable[[str], bool]
 
-_LOOK_S = 6.0  # for a new tree, when an action depends on one
+_LOOK_S = 2 * DUMP_S  # for a new tree, when an action depends on one: the dump under way, then another
+_STATE_S = 6.0
 _GLANCE_S = 1.5  # for one that only shows an action's result
 _RESPONSE_S = 1.5  # for the phone to respond to an action
 _SETTLE_S, _STILL_S = 0.6, 0.15
+_UNDER_STATUS_BAR = (0, 50, GRID, GRID)
 _MAX_REPEATS = 2
 _MAX_ACTIONS = 100
 _PLAYING_AFTER = {Key.MEDIA_PAUSE: False, Key.MEDIA_PLAY: True}
@@ -33,6 +36,10 @@ class StuckError(OnCueError):
 def needs_screen(action: Action) -> bool:
     """Media and volume keys work on any screen, and with it off."""
     return action.key is Key.ENTER or (action.key is None and action.action_type not in (Kind.NONE, Kind.TASK_COMPLETE))
+
+
+def _aimed_at(action: Action, view: View) -> list[Element]:
+    return [e for e in view.elements if e.centre == action.coordinate or (e.focused and action.text)]
 
 
 class Hands:
@@ -50,7 +57,7 @@ class Hands:
             return True
         if not self._matches(view):
             return False
-        aimed = [e for e in view.elements if e.centre == action.coordinate or (e.focused and action.text)]
+        aimed = _aimed_at(action, view)
         # Pixels answer at once. Only where they have changed, as over a video, is a new tree needed.
         now = self._phone.feed.frame()
         if view.frame and action != IMPOSSIBLE and looks_same(view.frame, now, aimed[0].box if aimed else WHOLE_SCREEN):
@@ -89,10 +96,10 @@ class Hands:
         if action.text is not None:
             sent = action.model_copy(update={"text": self._secrets.reveal(action.text)})
             self._secrets.on_screen |= sent != action
-        masked = any(element.focused and element.password for element in view.elements)
+        secret = sent != action or any(element.focused and element.password for element in view.elements)
         self._before = self._phone.feed.frame() if self._phone.feed.streaming else view.frame
         try:
-            self._phone.control.perform(sent, view.size, masked)
+            self._phone.control.perform(sent, view.size, secret)
         except NoReplyError as error:
             if action.key not in _PLAYING_AFTER:  # whose effect the playback state will show
                 raise DeviceError(f"{action} may or may not have happened, and is not sent again. {error}") from error
@@ -104,17 +111,23 @@ class Hands:
         phone = self._phone
         if action.key in _PLAYING_AFTER:
             wanted = _PLAYING_AFTER[action.key]
-            poll(lambda: (phone.read_playback() is Playback.PLAYING) == wanted or None, _RESPONSE_S)
+            poll(
+                lambda: (phone.read_playback(self._sight.state.latest.app) is Playback.PLAYING) == wanted or None,
+                _RESPONSE_S,
+            )
         elif poll(lambda: not looks_same(self._before, phone.feed.frame()) or None, _RESPONSE_S):
             self._settle()
         self.glance()
-        return not (self._matches(view) and looks_same(self._before, phone.feed.frame()))
+        # Pixels count only where they were still beforehand: a video changes whatever the agent does.
+        boxes = [_UNDER_STATUS_BAR, *(element.box for element in _aimed_at(action, view))]
+        still, now = [box for box in boxes if looks_same(view.frame, self._before, box)], phone.feed.frame()
+        return not (self._matches(view) and all(looks_same(self._before, now, box) for box in still))
 
     def glance(self) -> None:
         """Brings the sight up to date, without insisting on a tree."""
         poll(self._phone.feed.frame, _GLANCE_S)
         self._sight.view.refresh(_GLANCE_S)
-        self._sight.state.refresh(_LOOK_S)
+        self._sight.state.refresh(_STATE_S)
 
     def _settle(self) -> None:
         """Waits out a transition, but not a video."""

@@ -13,6 +13,7 @@ from oncue.acting import Confirm, Hands, StuckError
 from oncue.loop import Loop, OnStep
 from oncue.models import Model
 from oncue.observation import Observation
+from oncue.passwords import GoalText
 from oncue.policy.goal import HEARD, TOUCH_VERBS, Goal, Trigger, Verb, check_goal
 from oncue.policy.policy import Policy
 from oncue.secrets import Secrets
@@ -62,14 +63,16 @@ class Agent:
 
     def run(self, goal: str, link: Link, options: RunOptions) -> Result:
         """Runs until the goal is done or cannot be. However it ends, the trajectory says how."""
-        goal = options.secrets.hide(check_goal(goal))
-        episode = Episode(goal=goal, device=link.serial, model=self.model.name, adapter=self.model.adapter.sha256)
+        text = GoalText(check_goal(goal), self.policy.relevance, options.secrets)
+        episode = Episode(
+            goal=text.storable, device=link.serial, model=self.model.name, adapter=self.model.adapter.sha256
+        )
         name = f"{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
         writer = TrajectoryWriter((options.out or runs_folder()) / name, episode)
         reason, status = None, None
         try:
-            outcome = self._run(link, options, writer)
-            reason = _explain(outcome, self.policy.relevance.read(writer.episode.goal), writer, options)
+            outcome = self._run(text, link, options, writer)
+            reason = _explain(outcome, text.reading, options)
         except KeyboardInterrupt:
             outcome = Outcome.INTERRUPTED
         except OnCueError as error:
@@ -80,11 +83,11 @@ class Agent:
             writer.update(outcome=outcome, reason=reason)
         return Result(outcome, reason, status or _EXIT_STATUS.get(outcome, 1), writer)
 
-    def _run(self, link: Link, options: RunOptions, writer: TrajectoryWriter) -> Outcome:
+    def _run(self, text: GoalText, link: Link, options: RunOptions, writer: TrajectoryWriter) -> Outcome:
         # First passes are slow, so they are made before the sound starts.
         self.recogniser.transcribe(np.zeros(SAMPLE_RATE, np.float32))
-        self.policy.decide(Observation(writer.episode.goal, None, DeviceState()))
-        goal = self.policy.relevance.read(writer.episode.goal)
+        self.policy.decide(Observation(text.storable, None, DeviceState()))
+        goal = text.reading
         listens = goal.trigger in HEARD
         if goal.cues and goal.trigger is not Trigger.OTHER:
             options.notify(f"{'Listening' if listens else 'Watching'} for {' or '.join(map(repr, goal.cues))}.")
@@ -94,7 +97,7 @@ class Agent:
             needs_elements = goal.verb in TOUCH_VERBS or goal.trigger is Trigger.SHOWN
             sight = stack.enter_context(closing(Sight(phone, options.secrets, needs_elements, options.notify)))
             hands = Hands(phone, sight, options.secrets, options.confirm)
-            loop = Loop(phone, hearing, sight, self.policy, hands, options.secrets, writer, options.on_step)
+            loop = Loop(text, phone, hearing, sight, self.policy, hands, options.secrets, writer, options.on_step)
             try:
                 return loop.run(options.timeout_s)
             finally:
@@ -102,7 +105,7 @@ class Agent:
                     writer.conclude(loop.screen)
 
 
-def _explain(outcome: Outcome, goal: Goal, writer: TrajectoryWriter, options: RunOptions) -> str | None:
+def _explain(outcome: Outcome, goal: Goal, options: RunOptions) -> str | None:
     """Why a run ended undone, in terms of the goal as it was read."""
     if outcome is Outcome.TIMED_OUT:
         return f"The goal was not done within {options.timeout_s:g} s. Raise --timeout, or check the cue's wording."
@@ -114,4 +117,6 @@ def _explain(outcome: Outcome, goal: Goal, writer: TrajectoryWriter, options: Ru
         return "The compact model does one thing a goal. Run the steps one after another."
     if goal.verb in TOUCH_VERBS:
         return f"Nothing on screen matches {goal.target or goal.action!r}, or it did not respond. Use its label."
-    return f"The phone did not respond to {goal.action or writer.episode.goal!r}. Check that the app allows it."
+    if goal.verb is Verb.TYPE:
+        return "No text field on screen takes the focus. Open one first."
+    return f"The phone did not respond to {goal.action or 'the action'!r}. Check that the app allows it."

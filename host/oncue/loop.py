@@ -9,7 +9,8 @@ import numpy as np
 
 from oncue.acting import Hands, StuckError
 from oncue.observation import Decision, Observation, Picture, remembered
-from oncue.policy.goal import Trigger, Verb
+from oncue.passwords import GoalText
+from oncue.policy.goal import Trigger
 from oncue.policy.policy import Policy
 from oncue.secrets import Secrets
 from oncue.senses.hearing import Hearing
@@ -40,6 +41,7 @@ class _Scene:
 
 @dataclass
 class Loop:
+    goal: GoalText
     phone: Phone
     hearing: Hearing
     sight: Sight
@@ -51,7 +53,7 @@ class Loop:
 
     def __post_init__(self) -> None:
         self._started = self._decided_at = self._looked_at = time.monotonic()
-        self._trigger = self.policy.relevance.read(self.writer.episode.goal).trigger
+        self._trigger = self.goal.reading.trigger
         self._scene = _Scene(View())
         self._preparing: tuple[_Scene, Iterator[None]] | None = None
         self._history: tuple[Action, ...] = ()
@@ -122,7 +124,7 @@ class Loop:
     def _observe(self, scene: _Scene) -> Observation:
         heard, new_words = self.hearing.words()
         return Observation(
-            goal=self.writer.episode.goal,
+            goal=self.goal.text,
             screen=scene.view.screen,
             state=replace(self.sight.state.latest, elements=scene.view.elements),
             shown=tuple(element.label for element in self.sight.view.latest.elements),
@@ -160,12 +162,8 @@ class Loop:
         self._hide_password(self._scene.view)
 
     def _hide_password(self, view: View) -> None:
-        """Text that the goal spells out for a password field becomes a secret."""
-        goal = self.policy.relevance.read(self.writer.episode.goal)
-        is_plain = goal.verb is Verb.TYPE and goal.target and self.secrets.reveal(goal.target) == goal.target
-        if is_plain and any(e.password for e in self.policy.relevance.rank(goal, view.elements).elements[:1]):
-            self.secrets.add("password", goal.target)
-            self.writer.update(goal=self.secrets.hide(self.writer.episode.goal))
+        if self.goal.settle(view.elements):
+            self.writer.update(goal=self.goal.storable)
 
     def _step(self) -> Outcome | None:
         view, self._wording = self._scene.view, self._on_screen()

@@ -1,5 +1,6 @@
 """The ONNX Runtime engine. Nothing here imports torch or transformers."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
@@ -13,11 +14,14 @@ from oncue.backends.base import ADAPTER_PARTS, Cache, Graph, Table, TextModel
 from oncue.bundle import Bundle
 from oncue_device.arrays import Floats
 
+_MAX_THREADS = 4  # leaves a larger machine's other cores to its user
+
 
 class _Session:
     def __init__(self, path: Path) -> None:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
+        options.intra_op_num_threads = min(os.cpu_count() or 1, _MAX_THREADS)
         # Each graph has a pool of its own, which must not spin while another graph runs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

@@ -15,6 +15,7 @@ from oncue_device.errors import DeviceError, LinkLostError, NoReplyError
 from oncue_device.feed import Notify
 from oncue_device.phone import Phone, Snapshot
 from oncue_device.state import DeviceState
+from oncue_device.tree import Element
 
 _TREE_INTERVAL_S = 0.5  # while the picture changes
 _TREE_MAX_AGE_S = 5.0  # when it does not
@@ -95,8 +96,12 @@ class Sight:
                 elements += ocr.read_elements(visible.pixels)
             else:
                 self._notice("This screen has no UI tree. Install OnCue's `ocr` extra to read its text.")
-        elements = tuple(replace(element, label=self._secrets.hide(element.label)) for element in elements)
+        elements = tuple(replace(element, label=self._label(element)) for element in elements)
         return View(frame, snapshot.size, elements, snapshot.protected, Picture.of(visible.pixels) if visible else None)
+
+    def _label(self, element: Element) -> str:
+        # A field may regroup a secret, as with a card number, so that it can no longer be recognised.
+        return "text field" if element.editable and self._secrets.on_screen else self._secrets.hide(element.label)
 
     def clip(self) -> tuple[Picture, ...]:
         """The last few pictures, sampled while the screen moves."""

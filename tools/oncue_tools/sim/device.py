@@ -26,6 +26,7 @@ class Device:
     files: dict[str, bytes] = field(default_factory=dict)
     listeners: dict[str, Service] = field(default_factory=dict)
     helpers: list[str] = field(default_factory=list)  # the main classes of running processes
+    logcat: list[str] = field(default_factory=list)
     clipboard: str | None = None
     override: Size | None = None
 
@@ -47,6 +48,9 @@ class Device:
         elif fault is Fault.FOLD:  # to the inner display, which is twice as wide
             self.physical = (2 * self.physical[0], self.physical[1])
         self.resize(self.override)
+
+    def copy(self, text: str) -> None:
+        self.clipboard = None if Fault.CLIPBOARD_DENIED in self.faults else text
 
     def happens_once(self, fault: Fault) -> bool:
         pending = fault in self.faults

@@ -25,6 +25,7 @@ class Fault(StrEnum):
     SCREEN_OFF = "screen-off"
     PROTECTED = "protected"
     IGNORES_KEYS = "ignores-keys"
+    IGNORES_TAPS = "ignores-taps"
     NO_SESSION = "no-session"
     PASSWORD = "password"
     ROTATE = "rotate"

@@ -11,7 +11,7 @@ import numpy as np
 
 from oncue_device.actions import Size
 from oncue_device.arrays import Image
-from oncue_tools.sim.adbd import Service, Stream
+from oncue_tools.sim.adbd import Stream
 from oncue_tools.sim.device import Device
 from oncue_tools.sim.faults import Fault
 
@@ -34,7 +34,7 @@ class ScrcpyServer:
         return self._options.get(option, "true") == "true"
 
     async def run(self) -> None:
-        """Until the video stream ends or the process is hung up."""
+        """Until its first stream ends or the process is hung up."""
         first = self._waiting[0]
 
         async def accept(stream: Stream) -> None:
@@ -43,7 +43,7 @@ class ScrcpyServer:
                 del self._device.listeners[self._socket]
                 self._connected.set()
             work = asyncio.create_task(self._serve(stream, name, name == first))
-            if name == "video":
+            if name == first:
                 work.add_done_callback(lambda _: self._finished.set())
             ending = asyncio.create_task(self._finished.wait())
             try:
@@ -65,10 +65,18 @@ class ScrcpyServer:
         await self._connected.wait()
         if is_first and self._enabled("send_device_meta"):
             await stream.send(b"OnCue Sim".ljust(64, b"\0"))
-        if is_first and self._device.playlist and not self._device.world.media.started:
+        if name == "video" and self._device.playlist and not self._device.world.media.started:
             self._device.world.start_playing()
-        senders: dict[str, Service] = {"video": self._send_video, "audio": self._send_audio}
-        await (senders[name](stream) if name in senders else self._finished.wait())
+        await {"video": self._send_video, "audio": self._send_audio, "control": self._take_text}[name](stream)
+
+    async def _take_text(self, stream: Stream) -> None:
+        """The two control messages that carry text: 1 types it, and 9 puts it on the clipboard."""
+        while (kind := (await stream.reader.readexactly(1))[0]) in (1, 9):
+            sequence = (await stream.reader.readexactly(9))[:8] if kind == 9 else b""
+            text = (await stream.reader.readexactly(int.from_bytes(await stream.reader.readexactly(4)))).decode()
+            (self._device.world.type if kind == 1 else self._device.copy)(text)
+            if any(sequence):
+                await stream.send(b"\1" + sequence)
 
     def _packet(self, data: bytes, at: float, config: bool = False, key: bool = False) -> bytes:
         config_flag = 1 << (62 if self._modern else 63)

@@ -87,6 +87,8 @@ async def _run(device: Device, words: list[str], emit: Print) -> int:
             world.tap(int(x), int(y))
         case ["input", "keyevent", code]:
             world.key(int(code))
+        case ["logcat", "-d"]:
+            await emit("".join(device.logcat))
         case ["ps", *_]:
             await emit("".join(f"app_process {main}\n" for main in device.helpers))
         case ["echo", *text]:

@@ -33,6 +33,10 @@ class U2Server:
         body = b"pong"
         if length and head.startswith("POST /jsonrpc/0"):
             request = json.loads(await stream.reader.readexactly(int(length[1])))
+            self._device.logcat[:] = [
+                *self._device.logcat[-500:],
+                f"D UIAutomatorStub: {request}\n",
+            ]  # as the real one does
             try:
                 # An input that has begun is finished even if the caller hangs up.
                 reply = {"result": await asyncio.shield(self._call(request["method"], list(request["params"])))}
@@ -64,7 +68,7 @@ class U2Server:
                     return False
                 world.key(KeyCode[name.upper()])
             case "setClipboard", [_, text]:
-                device.clipboard = None if Fault.CLIPBOARD_DENIED in device.faults else text
+                device.copy(text)
             case "getClipboard", _:
                 return device.clipboard
             case "pasteClipboard", _:
@@ -93,8 +97,8 @@ class U2Server:
         await asyncio.sleep(hold_ms / 1000)
         self._tapped_at = time.monotonic()
         event = "long_press" if hold_ms >= _LONG_PRESS_MS else "double_tap" if is_second else "tap"
-        if self._device.covered:
-            self._world.log(event, x=x, y=y, target="lock screen")
+        if self._device.covered or Fault.IGNORES_TAPS in self._device.faults:
+            self._world.log(event, x=x, y=y, target=None)
         else:
             self._world.tap(x, y, event)
 
