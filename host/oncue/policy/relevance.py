@@ -8,7 +8,7 @@ from rapidfuzz import fuzz
 
 from oncue.backends.base import Backend
 from oncue.observation import Observation
-from oncue.policy.goal import Goal, Trigger, Verb, read_goal
+from oncue.policy.goal import TOUCH_VERBS, Goal, Trigger, Verb, read_goal
 from oncue.policy.matching import Match, Matcher
 from oncue.policy.sentences import SentenceEncoder
 from oncue.spelling import plain_words, stem
@@ -19,6 +19,8 @@ LISTED = 6  # elements in a prompt
 _MAX_EMBEDDED = 150  # on a crowded screen, only the labels spelled most like the goal
 _SPELLING_BONUS = 0.25
 _CONTROL_BONUS = 0.06
+# Under this, the control is taken to be absent and nothing is listed. A request in other words scores lower.
+_LEAST_SCORE = dict.fromkeys(TOUCH_VERBS, 0.6) | {Verb.SELECT: 0.4}
 _SURFACE_DISCOUNT = 0.75  # a player's picture, which brings faded controls back, ranks under its button
 
 
@@ -101,6 +103,8 @@ class Relevance:
             for element in candidates
         ]
         order = np.argsort(-scores, kind="stable")[:LISTED]
+        if scores[order[0]] < _LEAST_SCORE.get(goal.verb, 0):
+            return Ranking()
         return Ranking(tuple(candidates[index] for index in order), float(scores[order[0]]))
 
 
