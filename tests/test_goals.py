@@ -1,11 +1,15 @@
-"""Reading goals, on cues and phrasings that are not in the training corpus."""
+"""Reading goals and choosing actions, on cues and phrasings that are not in the training corpus."""
 
 import csv
 
 import pytest
 
+from oncue.observation import Observation
 from oncue.policy.goal import Trigger, Verb
 from oncue.spelling import plain_words
+from oncue_device.actions import IMPOSSIBLE, Action, Key, Kind, press
+from oncue_device.state import DeviceState, Playback
+from oncue_device.tree import Element
 from oncue_tools.data.vocabulary import Vocabulary
 
 
@@ -21,7 +25,7 @@ from oncue_tools.data.vocabulary import Vocabulary
         ("when they mention tulips, tap Join", Verb.TAP, Trigger.TOPIC, ("tulips",), "Join"),
         ("tap Claim reward when it appears", Verb.TAP, Trigger.SHOWN, ("Claim reward",), "Claim reward"),
         ('type "Grüße, Welt!"', Verb.TYPE, Trigger.NOW, (), "Grüße, Welt!"),
-        ("pause when the cat meows", Verb.PAUSE, Trigger.OTHER, (), ""),
+        ("pause after 45 seconds", Verb.PAUSE, Trigger.OTHER, (), ""),
     ],
 )
 def test_goals_are_read(agent, text, verb, trigger, cues, target):
@@ -44,3 +48,33 @@ def test_no_training_cue_comes_from_the_real_recordings(real_data):
     ]
     assert len(cues) > 1000 and [cue for cue in cues if f" {cue} " in f" {spoken} "] == []
     assert "childhood" in spoken and "childhood" not in repr(vocabulary).lower()
+
+
+def decide(agent, goal, *elements, history=(), **state):
+    """The actions chosen whether or not the screen changed, and whatever is playing unless that is given."""
+    states = [DeviceState(elements=elements, **{"playback": playback, **state}) for playback in Playback]
+    observations = [Observation(goal, None, s, history=history, changed=c) for s in states for c in (False, True)]
+    return {agent.policy.decide(observation).action for observation in observations}
+
+
+def button(label, top=100):
+    return Element(label, (100, top, 500, top + 50), interactive=True)
+
+
+def test_a_focused_field_or_a_like_named_tab_does_not_change_the_action(agent):
+    field, tab = Element("text field", (0, 0, 900, 50), True, editable=True, focused=True), button("Home")
+    assert decide(agent, "tap Kayaks", field, button("Kayaks")) == {Action(action_type=0, coordinate=(300, 125))}
+    assert decide(agent, "go home", field, tab) == {Action(action_type=Kind.HOME)}
+
+
+@pytest.mark.parametrize(
+    ("label", "action"),
+    [("Pause", Action(action_type=0, coordinate=(300, 125))), ("Play", IMPOSSIBLE), ("Player", IMPOSSIBLE)],
+)
+def test_when_the_pause_key_is_ignored_only_a_pause_button_is_tapped(agent, label, action):
+    state = {"history": (press(Key.MEDIA_PAUSE),), "playback": Playback.PLAYING}
+    assert decide(agent, "pause", button("Share", 300), button(label), **state) == {action}
+
+
+def test_a_merely_related_control_is_not_tapped(agent):
+    assert decide(agent, "tap Football", button("Tennis"), button("Gyms", 300)) == {IMPOSSIBLE}

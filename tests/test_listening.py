@@ -3,10 +3,12 @@
 import av
 import numpy as np
 import pytest
+from rapidfuzz.fuzz import partial_ratio as alike
 
 from oncue.media import read_audio, to_pcm
 from oncue.observation import Observation
 from oncue.senses.hearing import Hearing
+from oncue.spelling import plain_words
 from oncue_device.actions import WAIT, Key, press
 from oncue_device.arrays import SAMPLE_RATE
 from oncue_device.state import DeviceState, Playback
@@ -96,8 +98,10 @@ def test_no_words_are_invented_on_real_sounds(agent, real_data):
     ],
 )
 def test_look_alikes_do_not_fire(agent, goal, before, cue):
-    lead, samples = speak(before, VOICES[0]), speak(f"{before} {cue}, and that was that.", VOICES[0])
-    assert pauses_at(agent, goal, hear(agent, samples)) > len(lead) / SAMPLE_RATE - 0.5
+    moments = list(hear(agent, speak(f"{before} {cue}, and that was that.", VOICES[0])))
+    fired = pauses_at(agent, goal, moments)
+    heard = next(plain_words(" ".join(words)) for seconds, words, _ in moments if seconds == fired)
+    assert len(heard) >= len(before.split()) and alike("".join(heard[-4:]), "".join(plain_words(cue))) > 80, heard
 
 
 @pytest.mark.parametrize("treatment", ["plain", "music", "fast"])

@@ -132,7 +132,8 @@ def test_the_prompt_is_the_stock_processors(shipped, observation, processor):
     stock = processor(text=f"{text} {ACTION_OPENING}", images=[Image.fromarray(observation.screen.pixels)], **sizes)
     assert ours == list(stock["input_ids"][0])
     pixels = tile_pixels(observation.screen.pixels, compact.SCREEN_TILE)
-    np.testing.assert_allclose(pixels, np.asarray(stock["pixel_values"][0]), atol=2.1 / 127.5)
+    levels = np.abs(pixels - np.asarray(stock["pixel_values"][0])) * 127.5
+    assert levels.mean() < 0.2 and levels.max() < 10  # Pillow and torchvision round sharp edges differently
 
 
 def test_typed_control_tokens_are_only_text(shipped, observation):

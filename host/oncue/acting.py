@@ -115,13 +115,17 @@ class Hands:
                 lambda: (phone.read_playback(self._sight.state.latest.app) is Playback.PLAYING) == wanted or None,
                 _RESPONSE_S,
             )
-        elif poll(lambda: not looks_same(self._before, phone.feed.frame()) or None, _RESPONSE_S):
-            self._settle()
+        elif looks_same(view.frame, self._before, _UNDER_STATUS_BAR):
+            poll(lambda: not looks_same(self._before, phone.feed.frame()) or None, _RESPONSE_S)
+            self._settle(_SETTLE_S)
+        else:  # a video never settles, and a player's controls soon fade again
+            self._settle(_STILL_S)
         self.glance()
         # Pixels count only where they were still beforehand: a video changes whatever the agent does.
         boxes = [_UNDER_STATUS_BAR, *(element.box for element in _aimed_at(action, view))]
-        still, now = [box for box in boxes if looks_same(view.frame, self._before, box)], phone.feed.frame()
-        return not (self._matches(view) and all(looks_same(self._before, now, box) for box in still))
+        now = phone.feed.frame()
+        counted = [box for box in boxes if looks_same(view.frame, self._before, box)]
+        return not (self._matches(view) and all(looks_same(self._before, now, box) for box in counted))
 
     def glance(self) -> None:
         """Brings the sight up to date, without insisting on a tree."""
@@ -129,8 +133,8 @@ class Hands:
         self._sight.view.refresh(_GLANCE_S)
         self._sight.state.refresh(_STATE_S)
 
-    def _settle(self) -> None:
-        """Waits out a transition, but not a video."""
+    def _settle(self, seconds: float) -> None:
+        """Waits out a transition."""
         last: tuple[Frame | None, float] = (self._phone.feed.frame(), time.monotonic())
 
         def still() -> bool | None:
@@ -139,4 +143,4 @@ class Hands:
                 last = (frame, time.monotonic())
             return time.monotonic() - last[1] >= _STILL_S or None
 
-        poll(still, _SETTLE_S)
+        poll(still, seconds)

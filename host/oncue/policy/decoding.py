@@ -6,16 +6,19 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from oncue.backends.base import Backend, Cache
+from oncue.policy.goal import Goal, Verb
 from oncue.policy.prompt import ACTION_OPENING
 from oncue_device.actions import COMPLETE, SWIPES, TOUCHES, WAIT, Action, Key, Kind, press, swipe
 from oncue_device.arrays import Floats
 from oncue_device.tree import Element
 
 
-def possible_actions(elements: Sequence[Element], target: str, has_acted: bool) -> list[Action]:
+def possible_actions(elements: Sequence[Element], goal: Goal, has_acted: bool) -> list[Action]:
     """Among those that start alike, the likeliest comes first and serves as the draft."""
     plain = (Kind.BACK, Kind.HOME, Kind.TASK_IMPOSSIBLE)
-    named = [Action(action_type=Kind.INPUT, text=target), Action(action_type=Kind.OPEN_APP, app=target)]
+    named = Action(action_type=Kind.OPEN_APP, app=goal.target)
+    if goal.verb is Verb.TYPE:  # only then does the goal hold text to type
+        named = Action(action_type=Kind.INPUT, text=goal.target)
     return [
         WAIT,
         *map(press, Key),
@@ -23,7 +26,7 @@ def possible_actions(elements: Sequence[Element], target: str, has_acted: bool) 
         *map(swipe, SWIPES),
         *([COMPLETE] if has_acted else []),  # nothing is done before something has been
         *(Action(action_type=kind) for kind in plain),
-        *(named if target else []),
+        *([named] if goal.target else []),
     ]
 
 

@@ -9,6 +9,7 @@ from oncue.backends.base import Backend
 from oncue.observation import Decision, Observation
 from oncue.policy.channels import CHANNELS, backbone_features, direct_features
 from oncue.policy.decoding import ActionDecoder, Menu, possible_actions
+from oncue.policy.goal import Goal
 from oncue.policy.prompt import Patch, Prompter, Token
 from oncue.policy.reader import Reader
 from oncue.policy.relevance import Assessment, Relevance
@@ -23,11 +24,11 @@ class Policy:
         self.relevance, self.reader = Relevance(backend), Reader(backend)
         self._menu = lru_cache(8)(self._build_menu)
 
-    def _build_menu(self, elements: tuple[Element, ...], target: str, has_acted: bool) -> Menu:
-        return Menu.of(possible_actions(elements, target, has_acted), self._prompter.encode)
+    def _build_menu(self, elements: tuple[Element, ...], goal: Goal, has_acted: bool) -> Menu:
+        return Menu.of(possible_actions(elements, goal, has_acted), self._prompter.encode)
 
     def menu(self, observation: Observation, assessment: Assessment) -> Menu:
-        return self._menu(assessment.ranking.elements, assessment.goal.target, observation.has_acted)
+        return self._menu(assessment.ranking.elements, assessment.goal, observation.has_acted)
 
     def prompt(self, observation: Observation, assessment: Assessment) -> list[Token]:
         return self._prompter.build(observation, assessment.ranking.elements)

@@ -12,6 +12,7 @@ from oncue.policy.goal import TOUCH_VERBS, Goal, Trigger, Verb, read_goal
 from oncue.policy.matching import Match, Matcher
 from oncue.policy.sentences import SentenceEncoder
 from oncue.spelling import plain_words, stem
+from oncue_device.actions import GRID
 from oncue_device.arrays import Floats
 from oncue_device.tree import Element
 
@@ -20,8 +21,8 @@ _MAX_EMBEDDED = 150  # on a crowded screen, only the labels spelled most like th
 _SPELLING_BONUS = 0.25
 _CONTROL_BONUS = 0.06
 # Under this, the control is taken to be absent and nothing is listed. A request in other words scores lower.
-_LEAST_SCORE = dict.fromkeys(TOUCH_VERBS, 0.6) | {Verb.SELECT: 0.4}
-_SURFACE_DISCOUNT = 0.75  # a player's picture, which brings faded controls back, ranks under its button
+_LEAST_SCORE = dict.fromkeys((*TOUCH_VERBS, Verb.PAUSE, Verb.PLAY), 0.6) | {Verb.SELECT: 0.4}
+_SURFACE_AREA = 0.15 * GRID**2  # the least that a player's picture covers
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,8 @@ class Relevance:
         if goal.verb is Verb.TYPE:
             fields = sorted((e for e in elements if e.editable), key=lambda field: not field.focused)
             return Ranking(tuple(fields[:LISTED]), float(bool(fields)))
+        if goal.verb not in _LEAST_SCORE:  # it needs no element
+            return Ranking()
         media = goal.verb in (Verb.PAUSE, Verb.PLAY)
         wanted = goal.verb.name.lower() if media else goal.target or goal.action
         words = plain_words(wanted)
@@ -97,13 +100,15 @@ class Relevance:
             return Ranking()
         labels = self._encoder.embed([element.label for element in candidates])
         named, other = self._encoder.embed([wanted, "video player" if media else goal.action]) @ labels.T
-        meaning = np.maximum(named, _SURFACE_DISCOUNT * other) if media else (named + other) / 2
+        meaning = (named + other) / 2
+        if media:  # the player's picture brings faded controls back, and ranks under the button itself
+            meaning = np.where([element.area > _SURFACE_AREA for element in candidates], 0.3 + other / 2, named)
         scores = meaning + [
             _SPELLING_BONUS * _overlap(words, plain_words(element.label)) + _CONTROL_BONUS * element.interactive
             for element in candidates
         ]
         order = np.argsort(-scores, kind="stable")[:LISTED]
-        if scores[order[0]] < _LEAST_SCORE.get(goal.verb, 0):
+        if scores[order[0]] < _LEAST_SCORE[goal.verb]:
             return Ranking()
         return Ranking(tuple(candidates[index] for index in order), float(scores[order[0]]))
 

@@ -58,6 +58,9 @@ class _Demonstration:
         # Apps often say a little more than the goal does.
         wordings = ["{}"] * 12 + ["My {}", "{} (3)", "{} settings", "View {}", "{} and more", "{}, tab 2 of 4"]
         self._label = random.choice(wordings).format(task.target)
+        # Whatever has no bearing on the right action must vary, or the adapter would learn to rely on it.
+        search_bar = Element("text field", (50, 5, 950, 35), interactive=True, editable=True, focused=True)
+        self._extras = (search_bar,) if task.goal.verb is not Verb.TYPE and random.random() < 0.25 else ()
         self._world = self._stage()
         self._history: tuple[Action, ...] = ()
         self._changed = False
@@ -82,11 +85,11 @@ class _Demonstration:
         about = random.choice(task.subjects if task.subjects and random.random() < 0.4 else vocabulary.topics).text
         title = f"All about {about}" if task.goal.trigger is not Trigger.SHOWN else "Episode 4"
         world = World(random.getrandbits(32), lambda: self._now, title, labels + [self._label] * present)
-        if random.random() < (0.5 if task.goal.trigger is Trigger.NOW and verb > Verb.PLAY else 0.95):
+        if random.random() < (0.5 if task.goal.trigger is Trigger.NOW and verb > Verb.PLAY else 0.88):
             world.start_playing()
-            if verb is Verb.PLAY or random.random() < 0.05:
+            if random.random() < (0.9 if verb is Verb.PLAY else 0.12):
                 world.media.pause()
-        world.media.obeys_keys = random.random() < 0.8
+        world.media.obeys_keys = random.random() < 0.7
         self._now += random.choice([0, CONTROLS_FADE_S])
         if verb in TOUCH_VERBS:
             if not any(widget.label == task.target for widget in world.widgets()):
@@ -106,7 +109,7 @@ class _Demonstration:
     def _look(self, picture: bool = True) -> None:
         world = self._world
         self._screen = self._frame() if picture and not self._blind else None
-        self._elements = () if self._blind else parse_elements(world.xml(), world.size)
+        self._elements = () if self._blind else parse_elements(world.xml(), world.size) + self._extras
 
     def _find(self, wanted: Callable[[Element], bool]) -> Element | None:
         return next((element for element in self._elements if element.interactive and wanted(element)), None)
@@ -114,7 +117,7 @@ class _Demonstration:
     def _background(self) -> Moment:
         """Speech that has no bearing on the step: once the agent has acted, even the cue over again."""
         random, task = self._random, self._task
-        if not self._world.media.started or random.random() < 0.3:
+        if random.random() < 0.35:
             return Moment((), 0, False)
         listening = task.goal.trigger in HEARD and set(self._history) <= {WAIT}
         heard = self._speaker.chatter() + [w for subject in task.subjects[:1] for w in subject.text.split()]
@@ -142,7 +145,7 @@ class _Demonstration:
         self._writer.conclude(self._screen)
 
     def _carry_out(self, action: Action) -> None:
-        world, before = self._world, (self._screen, self._elements)
+        world, before = self._world, self._elements
         if action.coordinate:
             if not self._frozen:
                 world.tap(*to_pixels(action.coordinate, world.size))
@@ -154,7 +157,8 @@ class _Demonstration:
             world.key(KEY_CODES[action.key or action.action_type])
         # After a secret is typed, the agent takes no more pictures.
         self._look(picture=not (action.text and self._random.random() < 0.3))
-        self._changed = (self._screen, self._elements) != before
+        by_result = action.coordinate and self._task.goal.verb not in (Verb.PAUSE, Verb.PLAY)
+        self._changed = self._elements != before if by_result else self._random.random() < 0.5
 
     def perform(self) -> None:
         goal = self._task.goal

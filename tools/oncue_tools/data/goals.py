@@ -116,7 +116,9 @@ class GoalWriter:
         if verb is Verb.TYPE:
             label = random.choice(vocabulary.phrases + vocabulary.names).text
         elif random.random() < 0.25:  # apps also list their content
-            label = random.choice(vocabulary.topics + vocabulary.names).text.title()
+            label = random.choice(
+                [s.text for s in vocabulary.topics + vocabulary.names] + vocabulary.activities * 6
+            ).title()
         written = label.lower() if verb is not Verb.TYPE and random.random() < 0.5 else label
         template = self._pick(vocabulary.phrasings["verbs"][verb.name.lower()])
         target = _words(self._quoted(written, 0.7 if verb is Verb.TYPE else 0.12), Role.TARGET)

@@ -43,8 +43,10 @@ class Vocabulary:
             return [subject for line in share(lines) for subject in _family(line)]
 
         pairs = [pair.replace("/", ", ") for pair in (speech["look_alikes"] + speech["counterparts"]).split()]
+        # A word can stand in two families; if either is in training, it is not held out.
+        trained = {subject.text for subject in cls.load(False).topics} if held_out else set()
         return cls(
-            topics=families(speech["topics"]) + families(pairs),
+            topics=[s for s in families(speech["topics"]) + families(pairs) if s.text not in trained],
             names=families(speech["names"]),
             phrases=[Subject(phrase) for phrase in share(speech["phrases"])],
             controls=share(list(controls["controls"].items())),
