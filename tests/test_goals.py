@@ -51,9 +51,11 @@ def test_no_training_cue_comes_from_the_real_recordings(real_data):
 
 
 def decide(agent, goal, *elements, history=(), **state):
-    """The actions chosen whether or not the screen changed, and whatever is playing unless that is given."""
+    """The actions chosen whatever is playing, unless that is given, and whatever any last action changed."""
     states = [DeviceState(elements=elements, **{"playback": playback, **state}) for playback in Playback]
-    observations = [Observation(goal, None, s, history=history, changed=c) for s in states for c in (False, True)]
+    observations = [
+        Observation(goal, None, s, history=history, changed=c) for s in states for c in {False, bool(history)}
+    ]
     return {agent.policy.decide(observation).action for observation in observations}
 
 
