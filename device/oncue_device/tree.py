@@ -9,6 +9,7 @@ from lxml import etree
 from oncue_device.actions import Point, Size, to_grid
 from oncue_device.errors import DeviceError
 
+UNNAMED_FIELD = "text field"
 MAX_LABEL = 200
 MAX_NODES = 20_000
 MAX_DEPTH = 200
@@ -89,7 +90,7 @@ def _control(node: etree._Element, box: tuple[int, int, int, int], size: Size) -
     editable = "EditText" in node.get("class", "") or "AutoComplete" in node.get("class", "")
     if label or editable:
         yield Element(
-            label or "text field",
+            label or UNNAMED_FIELD,
             box,
             interactive=node.get("enabled") != "false",
             editable=editable,

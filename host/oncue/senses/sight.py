@@ -15,7 +15,7 @@ from oncue_device.errors import DeviceError, LinkLostError, NoReplyError
 from oncue_device.feed import Notify
 from oncue_device.phone import Phone, Snapshot
 from oncue_device.state import DeviceState
-from oncue_device.tree import Element
+from oncue_device.tree import UNNAMED_FIELD, Element
 
 _TREE_INTERVAL_S = 0.5  # while the picture changes
 _TREE_MAX_AGE_S = 5.0  # when it does not
@@ -101,7 +101,7 @@ class Sight:
 
     def _label(self, element: Element) -> str:
         # A field may regroup a secret, as with a card number, so that it can no longer be recognised.
-        return "text field" if element.editable and self._secrets.on_screen else self._secrets.hide(element.label)
+        return UNNAMED_FIELD if element.editable and self._secrets.on_screen else self._secrets.hide(element.label)
 
     def clip(self) -> tuple[Picture, ...]:
         """The last few pictures, sampled while the screen moves."""

@@ -13,7 +13,7 @@ from oncue_device.actions import COMPLETE, GRID, IMPOSSIBLE, WAIT, Action, Key, 
 from oncue_device.control import KEY_CODES
 from oncue_device.errors import InputError
 from oncue_device.state import DeviceState, Playback
-from oncue_device.tree import Element, parse_elements
+from oncue_device.tree import UNNAMED_FIELD, Element, parse_elements
 from oncue_recipes.dataset import DEV, GOALS_FILE, TRAIN
 from oncue_recipes.progress import Progress
 from oncue_tools.data.goals import GoalWriter, Task
@@ -59,7 +59,7 @@ class _Demonstration:
         wordings = ["{}"] * 12 + ["My {}", "{} (3)", "{} settings", "View {}", "{} and more", "{}, tab 2 of 4"]
         self._label = random.choice(wordings).format(task.target)
         # Whatever has no bearing on the right action must vary, or the adapter would learn to rely on it.
-        search_bar = Element("text field", (50, 5, 950, 35), interactive=True, editable=True, focused=True)
+        search_bar = Element(UNNAMED_FIELD, (50, 5, 950, 35), interactive=True, editable=True, focused=True)
         self._extras = (search_bar,) if task.goal.verb is not Verb.TYPE and random.random() < 0.25 else ()
         self._world = self._stage()
         self._history: tuple[Action, ...] = ()

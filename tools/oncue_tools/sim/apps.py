@@ -72,8 +72,6 @@ class Player(App):
         self._related = random.sample(["Up next", "Part two", "Highlights", "Live now", "Behind the scenes"], 3)
         self._pressed: set[str] = set()
         self._touched = media.clock()
-        self.caption = ""
-        self.offer: str | None = None  # a button that appears over the picture
 
     def show_controls(self) -> None:
         self._touched = self._media.clock()
@@ -93,11 +91,6 @@ class Player(App):
         for row, label in enumerate(self._related):
             rect = cell(size, 0.03, below + 0.17 + 0.09 * row, 0.94, 0.08)
             widgets.append(Widget("row", label, rect, self.show_controls))
-        if self.caption:
-            widgets.append(Widget("text", self.caption, cell(size, 0.1, below - 0.09, 0.8, 0.04)))
-        if self.offer:
-            rect = cell(size, 0.62, self._top + 0.02, 0.35, 0.04)
-            widgets.append(Widget("button", self.offer, rect, partial(setattr, self, "offer", None)))
         if not media.playing or media.clock() - self._touched < CONTROLS_FADE_S:
             label = ("Pause" if media.playing else "Play") + self._suffix
             # Clear of the picture's centre, so that a tap meant to show the controls never presses one.
