@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from oncue.bundle import Bundle
+from oncue.exporting import cached_parts
 from oncue_device.link import poll
 
 
@@ -87,16 +87,16 @@ def test_doctor(rig, command, speech, faults, failing):
 
 def test_an_interrupted_export_leaves_nothing_broken(agent, rig, command, tmp_path):
     """With the frozen models in place, so that only the adapter is exported."""
-    bundle = Bundle.cached_for(agent.model.adapter)
-    root = tmp_path / "cache" / bundle.models.parent.name
+    models, own = cached_parts(agent.model.adapter)
+    root = tmp_path / "cache" / models.parent.name
     root.mkdir(parents=True)
-    (root / bundle.models.name).symlink_to(bundle.models)
+    (root / models.name).symlink_to(models)
     environment = {"ONCUE_CACHE": str(root.parent)}
     rig.add_phone()
     with command("run", "go home", start=subprocess.Popen, environment=environment) as run:
-        assert poll(lambda: next(root.glob("*.partial*/graphs/*.npy"), None), 120)
+        assert poll(lambda: next(root.glob("*.partial*/graphs/*/*.npy"), None), 120)
         run.kill()
-    assert not (root / bundle.adapter.name).exists()
+    assert not (root / own.name).exists()
     again = command("run", "go home", environment=environment)
     assert again.returncode == 0 and "Exporting" in again.stderr
     assert not list(root.glob("*.partial*"))

@@ -77,7 +77,7 @@ def test_the_cached_path_equals_stock_generate(backend, seed):
     assert {token.source for token in reading.tokens} == sources and reading.cache.shift < 0
     features = np.concatenate([backbone_features(reading), policy.dialect.direct_features(assessment)])
     residual, length = backend.run("focus", features[None])[0][0], len(reading.tokens)
-    start, end = policy.dialect.choices(assessment, reading), backend.networks.processor.tokenizer.eos_token_id
+    start, end = policy.dialect.choices(assessment, reading.grid), backend.networks.processor.tokenizer.eos_token_id
 
     def place_after(ids):
         place = start

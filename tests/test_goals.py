@@ -28,6 +28,8 @@ from oncue_tools.data.vocabulary import Vocabulary
         ("tap Claim reward when it appears", Verb.TAP, Trigger.SHOWN, ("Claim reward",), "Claim reward"),
         ('type "Grüße, Welt!"', Verb.TYPE, Trigger.NOW, (), "Grüße, Welt!"),
         ("pause after 45 seconds", Verb.PAUSE, Trigger.DELAY, ("45 seconds",), ""),
+        ("当他们提到风筝的时候暂停", Verb.PAUSE, Trigger.EXACT, ("风筝",), ""),
+        ("听到“灯笼”就点击保存", Verb.TAP, Trigger.EXACT, ("灯笼",), "保存"),
         ("pause when the song ends", Verb.PAUSE, Trigger.OTHER, (), ""),
     ],
 )
@@ -64,7 +66,7 @@ def test_no_training_cue_comes_from_the_real_recordings(real_data):
     vocabulary = Vocabulary.load(held_out=False)
     cues = [
         " ".join(plain_words(wording))
-        for subject in vocabulary.topics + vocabulary.names + vocabulary.phrases
+        for subject in vocabulary.topics + vocabulary.themes + vocabulary.names + vocabulary.phrases
         for wording in (subject.text, *subject.synonyms)
     ]
     assert len(cues) > 1000 and [cue for cue in cues if f" {cue} " in f" {spoken} "] == []
@@ -101,6 +103,25 @@ def test_when_the_pause_key_is_ignored_only_a_pause_button_is_tapped(agent, labe
 
 def test_a_merely_related_control_is_not_tapped(agent):
     assert decide(agent, "tap Football", button("Tennis"), button("Gyms", 300)) == {IMPOSSIBLE}
+
+
+def test_labels_that_the_encoder_cannot_read_are_not_alike(agent):
+    assert decide(agent, "点击保存", button("删掉"), button("退出", 300)) == {IMPOSSIBLE}
+    assert decide(agent, "点击保存", button("删掉"), button("保存", 300)) == {Action(action_type=0, coordinate=(300, 325))}
+
+
+@pytest.mark.parametrize(
+    ("topic", "words", "fires"),
+    [
+        ("dentistry", "and then he drilled my tooth and put a filling in the cavity", True),
+        ("dentistry", "and then he parked the van and carried the boxes up the stairs", False),
+        ("plums", "and these days I would much rather have some apricots", False),
+    ],
+)
+def test_other_words_fire_a_topic_and_its_neighbour_does_not(agent, topic, words, fires):
+    goal, state, heard = f"pause when they mention {topic}", DeviceState(playback=Playback.PLAYING), words.split()
+    moments = [Observation(goal, None, state, heard=tuple(heard[: n + 1]), new_words=1) for n in range(len(heard))]
+    assert any(agent.policy.decide(moment).action != WAIT for moment in moments) == fires
 
 
 def test_half_of_a_name_is_another_name(agent):

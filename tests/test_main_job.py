@@ -53,6 +53,13 @@ def test_real_speech(stage, real_data):
     assert stage.events("paused")[0]["media_s"] > 4.3
 
 
+def test_a_mandarin_goal_on_mandarin_speech(stage, real_data):
+    """The recording says "甚至出现交易几乎停滞的情况", in 4.2 s."""
+    stage = stage("--play", real_data / "speech" / "zh-BAC009S0764W0121.wav")
+    assert stage.run("他们提到情况的时候暂停").outcome is Outcome.DONE
+    assert stage.events("paused")[0]["media_s"] > 3 and stage.inputs() == [PAUSE]
+
+
 @pytest.mark.parametrize(
     ("goal", "expected"),
     [("when they mention a glacier, tap Subscribe", "Subscribe"), ("go back when the glacier comes up", BACK)],

@@ -92,7 +92,7 @@ def test_waiting_recomputes_only_the_tail(onnx_backend, observation, monkeypatch
 def test_drafts_give_the_plain_greedy_action(onnx_backend, observation):
     policy, reading, _ = read(onnx_backend, observation)
     menu, table = (
-        policy.dialect.choices(policy.relevance.assess(observation), reading),
+        policy.dialect.choices(policy.relevance.assess(observation), reading.grid),
         onnx_backend.table("embeddings"),
     )
     before, seen = reading.cache.rolled_back_to(len(reading.tokens) - 4), set()
@@ -103,7 +103,7 @@ def test_drafts_give_the_plain_greedy_action(onnx_backend, observation):
             hidden, cache = onnx_backend.extend(cache, pending)
             token = max(node.branches, key=lambda token: onnx_backend.table("output_head")[token] @ hidden[-1])
             node, pending = node.branches[token], table[[token]]
-        assert decode(onnx_backend, menu, before, window.astype(np.float32)) == node.actions[0]
+        assert decode(onnx_backend, menu, before, window.astype(np.float32)).action == node.actions[0]
         seen.add(node.actions[0])
     assert len(seen) >= 4
 

@@ -116,7 +116,7 @@ def test_early_stopping_ends_on_the_best_weights(tmp_path):
     line, losses, seen = torch.nn.Linear(1, 1), iter([3, 1, 2, 2, 0]), []
     stage = Stage(steps=50, batch=1, learning_rate=0.1, patience=2, check_every=2)
     fitter = optimise.Fitter(tmp_path, quietly)
-    fitter.fit("line", line, stage, lambda _: line.bias.sum(), lambda: seen.append(line.bias.item()) or next(losses))
+    fitter.fit("line", line, stage, lambda _: [line.bias.sum()], lambda: seen.append(line.bias.item()) or next(losses))
     assert len(seen) == 4 and line.bias.item() == seen[1] != seen[-1]
 
 

@@ -126,7 +126,10 @@ class Link:
 
     def output(self, *command: str, timeout: float = TIMEOUT_S) -> bytes:
         """What a command prints. Its arguments are quoted, so none is ever shell syntax."""
-        stream = self._start(f"exec:{shlex.join(command)}", timeout)
+        return self._read(f"exec:{shlex.join(command)}", timeout)
+
+    def _read(self, service: str, timeout: float = TIMEOUT_S) -> bytes:
+        stream = self._start(service, timeout)
         with stream, self.watched(), stream.makefile("rb") as file:
             return file.read()
 
@@ -138,6 +141,18 @@ class Link:
         stream = self._start(f"shell:{shlex.join(command)}")
         stream.settimeout(None)
         return stream
+
+    @contextmanager
+    def reversed(self, port: int) -> Iterator[int]:
+        """A port on the phone's loopback, of its own choosing, that leads to this one on the computer's."""
+        answer = self._read(f"reverse:forward:tcp:0;tcp:{port}").decode(errors="replace")
+        if not (answer.startswith("OKAY") and answer[8:].isdecimal()):
+            raise DeviceError(f"{self.serial} refused `adb reverse` ({answer[8:]}). Connect it by USB.")
+        try:
+            yield int(answer[8:])
+        finally:
+            with suppress(DeviceError):  # a lost phone has dropped it already
+                self._read(f"reverse:killforward:tcp:{answer[8:]}")
 
     def holds(self, path: str, sha256: str) -> bool:
         return self.shell("toybox", "sha256sum", path).startswith(sha256)

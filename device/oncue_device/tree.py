@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from lxml import etree
 
-from oncue_device.actions import Box, Point, Size, to_grid
+from oncue_device.actions import GRID, Box, Point, Size, to_grid
 from oncue_device.errors import DeviceError
 
 UNNAMED_FIELD = "text field"
@@ -35,6 +35,11 @@ class Element:
     def centre(self) -> Point:
         left, top, right, bottom = self.box
         return (left + right) // 2, (top + bottom) // 2
+
+    @property
+    def may_be_video(self) -> bool:
+        """Whether it is as large as a player's picture."""
+        return self.area > 0.15 * GRID**2
 
     @property
     def area(self) -> int:

@@ -1,4 +1,4 @@
-"""The host's child process: `python -m oncue_export FOLDER [ADAPTER]`. Its stdout is one line a stage."""
+"""The host's child process: `python -m oncue_export FOLDER [ADAPTER MODELS]`. Its stdout is one line a stage."""
 
 import sys
 from contextlib import redirect_stdout
@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 
-def main(folder: Path, adapter: Path | None = None) -> None:
+def main(folder: Path, adapter: Path | None = None, models: Path | None = None) -> None:
     report = partial(print, file=sys.stdout, flush=True)
     report("starting PyTorch" if adapter else "starting PyTorch (the whole export takes a few minutes)")
     from oncue.adapter import Adapter
@@ -14,8 +14,8 @@ def main(folder: Path, adapter: Path | None = None) -> None:
 
     folder.mkdir()
     with redirect_stdout(sys.stderr):  # the exporters' own chatter
-        if adapter:
-            export_adapter(folder, Adapter.open(adapter), report)
+        if adapter and models:
+            export_adapter(folder, Adapter.open(adapter), models, report)
         else:
             export_models(folder, report)
 

@@ -13,7 +13,7 @@ from oncue import compact
 from oncue_device.errors import InputError
 
 _Array = TypeVar("_Array", bound=Any)
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 METADATA_KEY = "oncue"
 
 
@@ -25,6 +25,8 @@ class Method(BaseModel, frozen=True, extra="forbid"):
     window: int = Field(default=4, ge=1, le=16)  # K: the last prompt positions, which receive the residual
     bottleneck: NonNegativeInt = 64  # d_z; 0 for none
     replaces: bool = False  # the window's embeddings, instead of adding to them
+    reasoning: NonNegativeInt = 0  # the most tokens that a family's model may write before its action
+    screen_pixels: int = Field(default=1_003_520, ge=4096)  # the most that a family's model is shown
 
     def used(self, channels: Iterable[str]) -> list[str]:
         known = list(channels)
@@ -37,14 +39,21 @@ class Method(BaseModel, frozen=True, extra="forbid"):
         return steered
 
 
+class Tuning(BaseModel, frozen=True):
+    """An adapter file may also hold weights for the decoder."""
+
+    lora_rank: NonNegativeInt  # 0 for the layers' own
+
+
 class AdapterConfig(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
     backbone: str = compact.BACKBONE
     sentence_encoder: str = compact.SENTENCE_ENCODER
     width: int = 576  # of the backbone
-    sentence_width: int = 384
     method: Method = Method()
     weights: str | None = None  # the fingerprint of a family's checkpoint
+    menus: tuple[str, ...] = ()  # controls that it was taught to open, though a goal does not name them
+    tuning: Tuning | None = None
 
     @property
     def is_compact(self) -> bool:

@@ -15,7 +15,7 @@ from oncue.loop import Loop
 from oncue.models import Model
 from oncue.observation import Observation
 from oncue.passwords import GoalText
-from oncue.policy.goal import awaiting_sound, check_goal
+from oncue.policy.goal import awaiting_sound, check_goal, spoken_language
 from oncue.policy.policy import Policy
 from oncue.policy.progress import Progress
 from oncue.recording.recorder import Recorder
@@ -82,7 +82,7 @@ class Agent:
             with connect(link, options, text.plan, touches=True) as session:
                 if session.phone.feed.sound is Sound.NONE and not options.audio.host_input:
                     options.notify("No sound is being recorded. If the task needs it, start again with --whole-mix.")
-                recorder = Recorder(text, session, Hearing(self.recogniser), writer, options)
+                recorder = Recorder(text, session, self._hearing(text), writer, options)
                 last = recorder.run(person.finished, person.on_ready, person.remote)
             success = person.succeeded()
             recorder.timeline.finish(last, None if success is False else COMPLETE)
@@ -91,6 +91,9 @@ class Agent:
             return Outcome.GAVE_UP if success is False else Outcome.DONE, None
 
         return self._episode(goal, link, options, work, model="person")
+
+    def _hearing(self, text: GoalText) -> Hearing:
+        return Hearing(self.recogniser, spoken_language(text.plan))
 
     def _episode(
         self,
@@ -124,7 +127,7 @@ class Agent:
         is_compact = self.backend.config.is_compact  # another backbone reads the goal for itself
         for line in filter(None, map(announcement, text.plan if is_compact else ())):
             options.notify(line)
-        hearing, sounds = Hearing(self.recogniser), None if options.sound is None else SoundMatcher(options.sound)
+        hearing, sounds = self._hearing(text), None if options.sound is None else SoundMatcher(options.sound)
         with connect(link, options, text.plan) as session:
             loop = Loop(text, session, hearing, self.policy, options.secrets, writer, options.on_step, sounds)
             try:

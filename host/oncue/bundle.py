@@ -1,81 +1,100 @@
-"""The ONNX bundle: the frozen models' graphs and an adapter's, exported on first use and cached."""
+"""The ONNX bundle: the frozen models' graphs and an adapter's, with a manifest. docs/export.md has its layout."""
 
 import hashlib
-import shutil
-import subprocess
-import sys
-import tempfile
-from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Self
 
-from filelock import FileLock
+from pydantic import BaseModel, Field, ValidationError
 
-from oncue import compact
-from oncue.adapter import Adapter, AdapterConfig
-from oncue_device.errors import OnCueError
-from oncue_device.folders import cache_folder
+from oncue.adapter import AdapterConfig
+from oncue_device.errors import InputError
 
-_GRAPHS_VERSION = 1  # raise it when the exported graphs change, so that cached ones are not reused
+FORMAT_VERSION = 1
+MANIFEST_FILE, GRAPH_FILE = "manifest.json", "model.onnx"
+_QUICK_BYTES = 10_000_000  # a run hashes files up to this size, and only measures the larger
+_Name = Annotated[str, Field(pattern=r"^\w+(/\w[\w.]*)+$")]  # a bundle names no file outside itself
+
+
+class Fingerprint(BaseModel, frozen=True):
+    size: int
+    sha256: str
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        with path.open("rb") as file:
+            return cls(size=path.stat().st_size, sha256=hashlib.file_digest(file, "sha256").hexdigest())
+
+
+class _Versioned(BaseModel, frozen=True):
+    format_version: int
+
+
+class Manifest(_Versioned, frozen=True):
+    format_version: int = FORMAT_VERSION
+    sources: dict[str, str]  # each frozen model's Hugging Face id, with the revision that was exported
+    adapter: AdapterConfig | None = None
+    adapter_sha256: str | None = None
+    tolerances: dict[Annotated[str, Field(pattern=r"^\w+$")], float]  # for each graph, of its golden outputs' scale
+    files: dict[_Name, Fingerprint]
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        try:
+            text = (folder / MANIFEST_FILE).read_text("utf-8-sig")
+            if (version := _Versioned.model_validate_json(text).format_version) > FORMAT_VERSION:
+                raise InputError(f"{folder} has bundle format {version}. Upgrade OnCue to use it.")
+            return cls.model_validate_json(text)
+        except (OSError, UnicodeError, ValidationError) as error:
+            raise InputError(
+                f"{folder / MANIFEST_FILE} is missing or damaged. Give a folder that `agent export` wrote."
+            ) from error
+
+    def write(self, folder: Path) -> None:
+        (folder / MANIFEST_FILE).write_text(self.model_dump_json(indent=1), "utf-8")
+
+    def changed_files(self, folder: Path, thorough: bool) -> list[str]:
+        def is_intact(path: Path, wanted: Fingerprint) -> bool:
+            is_whole = path.is_file() and path.stat().st_size == wanted.size
+            return is_whole and (not (thorough or wanted.size <= _QUICK_BYTES) or Fingerprint.of(path) == wanted)
+
+        return [name for name, wanted in self.files.items() if not is_intact(folder / name, wanted)]
+
+    def under(self, other: Self) -> Self:
+        """With the other's parts in place of its own."""
+        replaced = {PurePosixPath(name).parts[0] for name in other.files} & other.tolerances.keys()
+        kept = {name: file for name, file in self.files.items() if PurePosixPath(name).parts[0] not in replaced}
+        return other.model_copy(update={"files": kept | other.files, "tolerances": self.tolerances | other.tolerances})
 
 
 @dataclass(frozen=True)
 class Bundle:
-    models: Path  # shared by every adapter
+    """The frozen models and the adapter may lie in two folders, so that adapters can share the former."""
+
+    models: Path
     adapter: Path
-    config: AdapterConfig
+    manifest: Manifest  # of both
 
     @classmethod
-    def cached_for(cls, adapter: Adapter) -> "Bundle":
-        """Where the bundle is, or will be."""
-        sources = (compact.BACKBONE, compact.RECOGNISER, compact.SENTENCE_ENCODER, compact.RECOGNISER_CONTEXT_S)
-        root = cache_folder() / f"bundles-v{_GRAPHS_VERSION}"
-        models = root / f"models-{hashlib.sha256(repr(sources).encode()).hexdigest()[:12]}"
-        return cls(models, root / f"adapter-{adapter.sha256[:12]}", adapter.config)
+    def open(cls, folder: Path, adapter: Path | None = None) -> Self:
+        """`adapter` is a folder from `agent export --adapter-only`, to use in place of the bundle's own."""
+        adapter = adapter or folder
+        manifests = {part: Manifest.read(part) for part in (folder, adapter)}
+        for part, manifest in manifests.items():
+            if changed := manifest.changed_files(part, thorough=False):
+                raise InputError(f"{part / changed[0]} is missing, cut short or changed. Copy or export it again.")
+        base, own = manifests[folder], manifests[adapter]
+        if "vision" not in base.tolerances:
+            raise InputError(f"{folder} holds only an adapter. Pass it as --adapter, and a whole bundle as --model.")
+        is_spoilt = adapter != folder and base.adapter and base.adapter.tuning and "decoder" not in own.tolerances
+        if own.adapter is None or own.sources != base.sources or is_spoilt:
+            raise InputError(f"{adapter} was not exported for the models in {folder}. Export a whole bundle.")
+        return cls(folder, adapter, base.under(own))
 
     @property
-    def ready(self) -> bool:
-        return self.models.is_dir() and self.adapter.is_dir()
+    def config(self) -> AdapterConfig:
+        assert self.manifest.adapter
+        return self.manifest.adapter
 
-
-def ensure_bundle(adapter: Adapter, report: Callable[[str], None]) -> Bundle:
-    bundle = Bundle.cached_for(adapter)
-    try:
-        _export(bundle.models, [], report)
-        _export(bundle.adapter, [str(adapter.path)], report)
-    except OSError as error:
-        raise OnCueError(
-            f"Cannot write to {cache_folder()} ({error.strerror}). Free 1.5 GB there, or set ONCUE_CACHE."
-        ) from error
-    return bundle
-
-
-def _export(folder: Path, arguments: list[str], report: Callable[[str], None]) -> None:
-    """In a child process, which keeps torch out of this one. The folder appears whole or not at all."""
-    if folder.is_dir():
-        return
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"):
-        if folder.is_dir():
-            return
-        for abandoned in folder.parent.glob(f"{folder.name}.partial*"):
-            shutil.rmtree(abandoned, ignore_errors=True)
-        with (
-            tempfile.TemporaryDirectory(prefix=f"{folder.name}.partial", dir=folder.parent) as work,
-            tempfile.TemporaryFile("w+", errors="replace") as log,
-        ):
-            command = [sys.executable, "-P", "-m", "oncue_export", str(Path(work, "graphs")), *arguments]
-            with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True) as child:
-                try:
-                    for line in child.stdout or ():
-                        report(f"Exporting to ONNX, once only: {line.strip()}")
-                    child.wait()
-                finally:
-                    child.kill()
-            if child.returncode:
-                log.seek(0)
-                cause = (log.read().strip().splitlines() or ["it was killed"])[-1]
-                raise OnCueError(
-                    f"The export failed ({cause}). It needs huggingface.co, 3 GB of disk and 4 GB of memory."
-                )
-            Path(work, "graphs").rename(folder)
+    def path(self, name: str) -> Path:
+        return (self.adapter if (self.adapter / name).exists() else self.models) / name

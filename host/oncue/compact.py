@@ -5,7 +5,9 @@ from pathlib import Path
 NAME = "compact"
 BACKBONE = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 RECOGNISER = "openai/whisper-base"
-SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L12-v2"
+SENTENCE_WIDTH = 384
+ENTAILMENT = "cross-encoder/nli-deberta-v3-xsmall"
 SHIPPED_ADAPTER = Path(__file__).parent / "assets" / "compact.safetensors"
 
 # This backbone takes positions from the element list, not from pixels, so small tiles cost it little.

@@ -12,7 +12,7 @@ from oncue.passwords import GoalText
 from oncue.policy.goal import Trigger
 from oncue.policy.policy import Policy
 from oncue.policy.progress import Progress
-from oncue.policy.relevance import Assessment
+from oncue.policy.relevance import SOUND_FLOOR, Assessment
 from oncue.secrets import Secrets
 from oncue.senses.hearing import Hearing
 from oncue.senses.sight import View
@@ -27,7 +27,6 @@ from oncue_device.errors import OnCueError
 _MAX_LOOK_DELAY_S = 1.0  # looking gets a turn this often even when hearing never rests
 _MAX_MOVES = 8  # of a target in a row, before the screen counts as never holding still
 _IDLE_S = 0.1
-_SOUND_WAKES = 0.55  # likeness
 
 
 @dataclass(frozen=True)
@@ -110,7 +109,7 @@ class Loop:
         due_s = self.progress.due_s
         return (
             self.hearing.words()[1] > 0
-            or (self.sounds is not None and self.sounds.best >= _SOUND_WAKES and self._trigger is Trigger.SOUND)
+            or (self.sounds is not None and self.sounds.best >= SOUND_FLOOR and self._trigger is Trigger.SOUND)
             or (due_s is not None and self._decided_at <= self._started + due_s + _IDLE_S <= time.monotonic())
             or self._wording != self._on_screen()
             or time.monotonic() - self._decided_at > self.policy.dialect.heartbeat_s

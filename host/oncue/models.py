@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from oncue import compact
-from oncue.adapter import Adapter, AdapterConfig, Method
+from oncue.adapter import Adapter, AdapterConfig, Method, Tuning
 from oncue.backends.base import Backend
+from oncue.bundle import MANIFEST_FILE, Bundle
 from oncue.families.checkpoints import Checkpoint
 from oncue_device.errors import InputError
 
@@ -23,12 +24,23 @@ class Model:
     adapter: Adapter | None  # None leaves a family's backbone as it is
     engine: Engine
     checkpoint: Checkpoint | None = None  # None for the compact model
+    bundle: Bundle | None = None  # one that the user has exported
 
     @classmethod
     def choose(cls, name: str = compact.NAME, adapter: Path | None = None, engine: Engine = "auto") -> "Model":
         """Checks the choice, and loads nothing."""
         if name == compact.NAME:
             return cls(name, Adapter.open(adapter), engine)
+        if Path(name, MANIFEST_FILE).exists():
+            if adapter and not adapter.is_dir():
+                raise InputError("A bundle takes an exported adapter. Make one with `agent export --adapter-only`.")
+            bundle = Bundle.open(Path(name), adapter)
+            return cls(
+                compact.NAME,
+                Adapter(bundle.adapter, bundle.config, str(bundle.manifest.adapter_sha256)),
+                engine,
+                bundle=bundle,
+            )
         checkpoint = Checkpoint.find(name)
         if engine == "onnx":
             raise InputError(f"Only {compact.NAME} runs on ONNX Runtime. Pass --backend torch.")
@@ -42,24 +54,31 @@ class Model:
         if self.engine == "torch" or self.adapter is None:
             return self.in_torch()
         from oncue.backends.onnx import OnnxBackend
-        from oncue.bundle import ensure_bundle
+        from oncue.exporting import ensure_bundle
 
-        return OnnxBackend(ensure_bundle(self.adapter, report))
+        return OnnxBackend(self.bundle or ensure_bundle(self.adapter, report))
 
-    def in_torch(self, untrained: Method | None = None) -> "TorchBackend":
-        """With its adapter, or an `untrained` one of that shape beside the shipped tagger."""
+    def in_torch(self, untrained: Method | None = None, tuning: Tuning | None = None) -> "TorchBackend":
+        """With its adapter, or an `untrained` one of that shape beside the shipped tagger. `tuning` adds weights."""
         from oncue.backends.heads import Heads
         from oncue.backends.native import NativeNetworks
         from oncue.backends.networks import Networks
         from oncue.backends.pytorch import TorchBackend
 
+        if self.bundle:
+            raise InputError(f"A bundle runs only on ONNX Runtime. For PyTorch, use --model {compact.NAME}.")
         config, networks = AdapterConfig(method=untrained or Method()), Networks()
         if self.checkpoint:
             networks = native = NativeNetworks(self.checkpoint)
             identity = {"backbone": self.checkpoint.sort, "width": self.checkpoint.width, "weights": native.fingerprint}
             config = config.model_copy(update=identity)
         if self.adapter is None or untrained:
-            return TorchBackend(Heads.untrained(config), networks)
-        if self.adapter.config.weights != config.weights:
+            heads = Heads.untrained(config)
+        elif self.adapter.config.weights != config.weights:
             raise InputError(f"{self.adapter.path} was trained for other weights. Train one for {self.name}.")
-        return TorchBackend(Heads.load(self.adapter), networks)
+        else:
+            heads = Heads.load(self.adapter)
+        if tuning and heads.config.tuning not in (None, tuning):
+            raise InputError("That adapter holds another sort of decoder weights. Keep its `trains` and `lora_rank`.")
+        heads.config = heads.config.model_copy(update={"tuning": tuning or heads.config.tuning})
+        return TorchBackend(heads, networks)

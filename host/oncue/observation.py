@@ -47,6 +47,16 @@ class Observation:
 
 
 @dataclass(frozen=True)
+class Hindsight:
+    """What a teacher is told in training, beyond the observation."""
+
+    screen: Picture | None = None  # the next one
+    labels: tuple[str, ...] = ()  # of its elements
+    action: Action | None = None
+    reasoning: str = ""
+
+
+@dataclass(frozen=True)
 class Decision:
     action: Action
     output: str | None = None  # what the model wrote; None for a demonstration

@@ -3,10 +3,10 @@
 import math
 import time
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from copy import copy
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from accelerate import Accelerator
@@ -16,7 +16,6 @@ from torch.nn.utils import clip_grad_norm_, parameters_to_vector, vector_to_para
 from oncue_recipes.progress import Progress
 from oncue_recipes.recipe import Stage
 
-_T = TypeVar("_T")
 _WARM_UP = 0.05  # of the steps
 _SAVE_EVERY_S = 30.0
 
@@ -34,13 +33,14 @@ def _rate(stage: Stage, step: int) -> float:
 class Fitter:
     """All chance in a step comes from the seed and the step's number, so every process draws the same batch.
 
-    A loss hands the costly part of its batch to `share`. The result is then the same on any number of processes.
+    Each works on its `share` of the batch, and their gradients are averaged, so any number of them gives one result.
     """
 
     def __init__(self, out: Path, progress: Progress, on_gpu: bool = False) -> None:
         self.accelerator = Accelerator(cpu=not on_gpu, log_with="tensorboard", project_dir=out)
         self.accelerator.init_trackers("tensorboard")
-        self._checkpoints, self.seed = out, 0
+        self._checkpoints, self.seed, self.processes = out, 0, self.accelerator.num_processes
+        self.share = slice(self.accelerator.process_index, None, self.processes)
         self.progress: Progress = progress if self.accelerator.is_main_process else lambda items, _: items
 
     def at(self, checkpoints: Path, seed: int) -> "Fitter":
@@ -52,21 +52,27 @@ class Fitter:
         path = self._checkpoints / f"{name}.pt"
         return path.exists() and torch.load(path)["step"] == stage.steps
 
-    def share(self, batch: Sequence[_T]) -> tuple[slice, float]:
-        """This process's part of a batch, and the weight of each of its losses."""
-        count = self.accelerator.num_processes
-        return slice(self.accelerator.process_index, None, count), count / len(batch)
+    def total(self, counts: Tensor) -> Tensor:
+        """Over all processes."""
+        summed: Tensor = self.accelerator.reduce(counts.to(self.accelerator.device), "sum")
+        return summed.to(counts.device)
+
+    def log(self, name: str, figures: dict[str, float], step: int) -> None:
+        self.accelerator.log({f"{name}/{figure}": value for figure, value in figures.items()}, step)
 
     def fit(
         self,
         name: str,
         module: nn.Module,
         stage: Stage,
-        loss: Callable[[int], Tensor],
+        losses: Callable[[int], Iterable[Tensor]],
         dev_loss: Callable[[], float] | None = None,
     ) -> None:
-        """With a `dev_loss` and the stage's `patience`, it stops early and ends on the best weights."""
-        parameters, path = list(module.parameters()), self._checkpoints / f"{name}.pt"
+        """A step's `losses` add up, and each is freed before the next is made.
+
+        With a `dev_loss` and the stage's `patience`, it stops early and ends on the best weights.
+        """
+        parameters, path = list(module.requires_grad_().parameters()), self._checkpoints / f"{name}.pt"
         adam = torch.optim.AdamW(parameters, weight_decay=stage.weight_decay, fused=True)
         state: dict[str, Any] = {"step": 0, "best": math.inf, "best_weights": None, "misses": 0}
         if path.exists():
@@ -78,7 +84,7 @@ class Fitter:
         for step in self.progress(range(state["step"], stage.steps), name):
             torch.manual_seed(zlib.crc32(f"{self.seed} {name} {step}".encode()))
             module.train()
-            figures = {"loss": self._step(adam, parameters, loss(step), _rate(stage, step))}
+            figures = {"loss": self._step(adam, parameters, losses(step), _rate(stage, step))}
             module.eval()
             state["step"] = step + 1
             if check and (state["step"] % stage.check_every == 0 or state["step"] == stage.steps):
@@ -88,7 +94,7 @@ class Fitter:
                     state |= {"best": measured, "best_weights": parameters_to_vector(parameters).detach(), "misses": 0}
                 if state["misses"] == stage.patience:
                     state["step"] = stage.steps
-            self.accelerator.log({f"{name}/{figure}": value for figure, value in figures.items()}, step)
+            self.log(name, figures, step)
             is_due = state["step"] == stage.steps or time.monotonic() - saved_at >= _SAVE_EVERY_S
             if is_due and self.accelerator.is_main_process:
                 save_whole(state | {"weights": module.state_dict(), "adam": adam.state_dict()}, path)
@@ -101,14 +107,18 @@ class Fitter:
             for parameter in parameters:
                 parameter.data = parameter.data.clone()  # safetensors refuses views of one buffer
 
-    def _step(self, adam: torch.optim.AdamW, parameters: list[nn.Parameter], loss: Tensor, rate: float) -> float:
+    def _step(
+        self, adam: torch.optim.AdamW, parameters: list[nn.Parameter], losses: Iterable[Tensor], rate: float
+    ) -> float:
         adam.zero_grad()
-        self.accelerator.backward(loss)
-        if self.accelerator.num_processes > 1:
-            for parameter in parameters:
-                if parameter.grad is not None:
-                    parameter.grad = self.accelerator.reduce(parameter.grad.to(self.accelerator.device), "mean").cpu()
+        total = 0.0
+        for loss in losses:
+            self.accelerator.backward(loss)
+            total += loss.item()
+        for parameter in parameters:  # a process whose share taught nothing must still join the average
+            gradient = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
+            parameter.grad = self.total(gradient) / self.processes if self.processes > 1 else gradient
         clip_grad_norm_(parameters, 1.0)
         adam.param_groups[0]["lr"] = rate
         adam.step()
-        return loss.item()
+        return total

@@ -2,22 +2,26 @@
 
 import shutil
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from oncue.backends.base import Cache
 from oncue.backends.pytorch import TorchBackend
 from oncue.policy.channels import backbone_features
+from oncue.policy.decoding import Choices
 from oncue.policy.policy import Policy
 from oncue.policy.reader import Reading
 from oncue.policy.relevance import Assessment
-from oncue.trajectory import read_steps
 from oncue_device.actions import WAIT, Action, Key, Kind
 from oncue_device.errors import InputError
+from oncue_recipes.forcing import Answer
+from oncue_recipes.lessons import Lesson, Privilege, lessons_of
 from oncue_recipes.progress import Progress
 from oncue_recipes.recipe import Recipe
 
@@ -26,6 +30,7 @@ _MAX_LISTED = 1000  # more allowed tokens than this count as any
 _FREE_PREFIXES = 20
 # Of the cached steps; any other sort gets 3%.
 _SHARES = {Kind.NONE: 0.3, Key.MEDIA_PAUSE: 0.08, Kind.TAP: 0.16, Kind.TASK_COMPLETE: 0.08, Kind.TASK_IMPOSSIBLE: 0.06}
+_KEPT = 256  # episodes, and prompts with their media encoded
 
 
 @dataclass(frozen=True)
@@ -36,10 +41,11 @@ class Cached:
     slots: Tensor | None  # where the store keeps each position before the window; None if it had no room
     shift: int  # of the window's positions
     window: Tensor  # its embeddings
-    tokens: list[int]  # of the answer
-    choices: list[list[int] | None]  # the tokens allowed at each of them; None for any
+    grid: tuple[int, int]
+    answer: Answer
     episode: str
     step: int
+    privilege: Privilege | None  # None for the student
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,8 @@ class Sample:
     sort: int  # the action's place in SORTS
     features: Tensor  # the channels that need no backbone pass
     cached: Cached | None
+    teacher: Cached | None = None
+    opens_menu: bool = False
 
 
 class PrefixStore:
@@ -69,7 +77,7 @@ class PrefixStore:
         end = self.used + length - len(kept)
         if end > limit * len(self._rows):
             return None
-        self._rows[self.used : end] = by_position(reading.before_window, len(kept)).cpu().numpy()
+        self._rows[self.used : end] = by_position(reading.cache.tensors, len(kept), length).half().cpu().numpy()
         slots = torch.cat([kept, torch.arange(self.used, end)])
         self.used, self._last = end, (reading, slots)
         return slots
@@ -77,10 +85,13 @@ class PrefixStore:
     def rows(self, slots: Tensor) -> Tensor:
         return torch.from_numpy(self._rows)[slots]
 
+    def close(self) -> None:
+        del self._rows  # Windows cannot delete a mapped file
 
-def by_position(cache: Cache, start: int = 0) -> Tensor:
+
+def by_position(tensors: Sequence[Tensor], start: int, stop: int) -> Tensor:
     """[positions, keys and values of each layer, heads, width]."""
-    return torch.cat([tensor[:, :, start:] for tensor in cache.tensors]).permute(2, 0, 1, 3).half()
+    return torch.cat([tensor[:, :, start:stop] for tensor in tensors]).permute(2, 0, 1, 3)
 
 
 def sort_of(action: Action) -> int:
@@ -93,68 +104,80 @@ class Prefixes:
     def __init__(self, backend: TorchBackend, path: Path, recipe: Recipe) -> None:
         past = backend.empty_cache().tensors
         self.store = PrefixStore(path, (len(past), past[0].shape[1], past[0].shape[3]), recipe.cache_gb * 1e9)
-        self._policy, self._recipe, self._is_compact = Policy(backend), recipe, backend.config.is_compact
+        self._backend, self._policy, self._recipe = backend, Policy(backend), recipe
+        self._is_compact = backend.config.is_compact
+        self._lessons = lru_cache(_KEPT)(lambda episode: lessons_of(Path(episode), self._policy, self._is_compact)[0])
+        self._encoded = lru_cache(_KEPT)(self._encode)
 
-    def past(self, cached: Cached) -> Tensor:
-        if cached.slots is not None:
-            return self.store.rows(cached.slots)
-        steps = self._policy.relevance.follow(read_steps(Path(cached.episode)))
-        assessment = next(assessment for step, assessment in steps if step.index == cached.step)
-        return by_position(self._policy.dialect.read(assessment).before_window)
+    def lesson(self, cached: Cached) -> Lesson:
+        return self._lesson(cached.episode, cached.step)
+
+    def _lesson(self, episode: str, index: int) -> Lesson:
+        return next(lesson for lesson in self._lessons(episode) if lesson.step.index == index)
+
+    def choices(self, cached: Cached) -> Choices:
+        return self._policy.dialect.choices(self.lesson(cached).assessment, cached.grid, guarded=False)
+
+    def open(self, cached: Cached) -> tuple[Tensor, Tensor]:
+        """Its keys and values, and the backbone's channels. While the decoder trains, both are computed anew."""
+        if cached.slots is not None and self._recipe.trains == "adapter":
+            return self.store.rows(cached.slots), cached.features
+        return self.prefill(cached)
+
+    def prefill(self, cached: Cached) -> tuple[Tensor, Tensor]:
+        reading, given = self._encoded(cached.episode, cached.step, cached.privilege)
+        hidden, *tensors = self._backend.networks.decoder.prefill(given)
+        projected = (hidden[0].detach().float().cpu() @ self._backend.heads.projection).numpy()
+        features = torch.from_numpy(backbone_features(replace(reading, projected=projected)))
+        return by_position(tensors, 0, -len(cached.window)), features
+
+    def _encode(self, episode: str, index: int, privilege: Privilege | None) -> tuple[Reading, dict[str, Any]]:
+        lesson = self._lesson(episode, index)
+        reading = self._policy.dialect.read((privilege and lesson.for_teacher(privilege)) or lesson.assessment)
+        return replace(reading, cache=self._backend.empty_cache()), reading.given()
 
     def prepare(self, episodes: list[Path], limit: float, progress: Progress) -> tuple[list[Sample], int]:
         """Every learnable step's sample, and how many are not. No more than `limit` of the store gets used.
 
-        A recipe with epochs reads every step. Any other reads only what the store holds, and since a prefix is costly,
-        a sort of action that has had its share goes without; a wait with no near miss yields to those with one.
+        A recipe with a warm-up reads only what the store holds, and since a prefix is costly, a sort of action that has
+        had its share goes without; a wait with no near miss yields to those with one. Any other reads every step.
         """
         samples, left_out, has_room, counts = [], 0, True, Counter[int]()
+        reads_all, privilege = self._recipe.reads_every_step, self._recipe.hindsight
         for episode in progress(episodes, "prefixes"):
-            steps, rest = self._learnable(episode)
+            lessons, rest = lessons_of(episode, self._policy, self._is_compact)
             left_out += rest
-            for index, assessment, action in steps:
-                sort, cached = sort_of(action), None
-                share = _SHARES.get(SORTS[sort], 0.03) * (
-                    0.8 if action == WAIT and assessment.match.meaning < 0.5 else 1
-                )
+            for lesson in lessons:
+                sort, match, cached, teacher = sort_of(lesson.action), lesson.assessment.match, None, None
+                share = _SHARES.get(SORTS[sort], 0.03) * (0.8 if lesson.action == WAIT and match.meaning < 0.5 else 1)
                 is_due = not self._is_compact or counts[sort] <= _FREE_PREFIXES + share * counts.total()
-                if self._recipe.epochs or (has_room and is_due):
-                    cached = self._cache(episode, index, assessment, action, limit)
+                if reads_all or (has_room and is_due):
+                    cached = self._cache(episode, lesson, lesson.assessment, None, limit)
                     has_room = cached.slots is not None
-                    cached = cached if has_room or self._recipe.epochs else None
+                    cached = cached if has_room or reads_all else None
                     counts[sort] += 1
-                samples.append(Sample(sort, torch.from_numpy(self._policy.dialect.direct_features(assessment)), cached))
+                if cached and privilege and (told := lesson.for_teacher(privilege)):
+                    teacher = self._cache(episode, lesson, told, privilege, limit)
+                features = torch.from_numpy(self._policy.dialect.direct_features(lesson.assessment))
+                opens_menu = lesson.assessment.menu_opened_by(lesson.action) is not None
+                samples.append(Sample(sort, features, cached, teacher, opens_menu))
         return samples, left_out
 
-    def _learnable(self, episode: Path) -> tuple[list[tuple[int, Assessment, Action]], int]:
-        """An episode's steps as the policy could have made them, and how many more it has.
-
-        The compact model's end at the first action that it could not have chosen, since it would lose its place in the
-        goal there. The waits before that go too: their cue is one that it cannot sense.
-        """
-        followed = list(self._policy.relevance.follow(read_steps(episode)))
-        steps: list[tuple[int, Assessment, Action]] = []
-        for step, assessment in followed:
-            if action := self._policy.dialect.as_offered(step, assessment):
-                steps.append((step.index, assessment, action))
-            elif self._is_compact:
-                while steps and steps[-1][2] == WAIT:
-                    steps.pop()
-                break
-        return steps, len(followed) - len(steps)
-
-    def _cache(self, episode: Path, index: int, assessment: Assessment, action: Action, limit: float) -> Cached:
-        dialect = self._policy.dialect
-        reading = dialect.read(assessment)
-        tokens = list(dialect.spell(action, reading))
+    def _cache(
+        self, episode: Path, lesson: Lesson, shown: Assessment, privilege: Privilege | None, limit: float
+    ) -> Cached:
+        dialect, action = self._policy.dialect, lesson.action
+        reading = dialect.read(shown)
+        tokens = list(dialect.spell(action, shown, reading.grid, lesson.step.reasoning))
         choices: list[list[int] | None] = [None] * len(tokens)
         if self._recipe.constrained:
-            choices, place = [], dialect.choices(assessment, reading, guarded=False)
+            choices, place = [], dialect.choices(shown, reading.grid, guarded=False)
             while place.action is None:
                 choices.append(place.allowed if len(place.allowed) <= _MAX_LISTED else None)
                 place = place.after(tokens[len(choices) - 1])
-            if self._is_compact and action.coordinate and action.coordinate != assessment.listed[0].centre:
+            if self._is_compact and action.coordinate in [element.centre for element in shown.listed[1:]]:
                 del choices[1:]  # the backbone cannot outguess the ranking, and would only learn doubt
         features, window = torch.from_numpy(backbone_features(reading)), torch.from_numpy(reading.window)
-        slots, tokens = self.store.add(reading, limit), tokens[: len(choices)]
-        return Cached(features, slots, reading.cache.shift, window, tokens, choices, str(episode.resolve()), index)
+        slots, answer = self.store.add(reading, limit), Answer(tokens[: len(choices)], choices)
+        origin = str(episode.resolve()), lesson.step.index, privilege
+        return Cached(features, slots, reading.cache.shift, window, reading.grid, answer, *origin)

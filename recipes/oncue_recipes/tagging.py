@@ -65,10 +65,10 @@ def train_tagger(
 ) -> None:
     examples = [] if fitter.is_done("tagger", stage) else _encode(goals, encoder)
 
-    def loss(_: int) -> Tensor:
+    def loss(_: int) -> list[Tensor]:
         batch = [examples[index] for index in torch.randint(len(examples), (stage.batch,))]
         losses = [cross_entropy(logits, answers, label_smoothing=0.02) for logits, answers in _predict(tagger, batch)]
-        return torch.stack(losses).nan_to_num() @ _LOSS_WEIGHTS
+        return [torch.stack(losses).nan_to_num() @ _LOSS_WEIGHTS]
 
     fitter.fit("tagger", tagger, stage, loss)
 

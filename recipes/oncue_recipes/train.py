@@ -11,12 +11,11 @@ from typing import Any
 
 import torch
 
-from oncue.adapter import Adapter
 from oncue.backends.heads import Tagger
 from oncue.backends.pytorch import TorchBackend
 from oncue.datasets.collection import Entry
 from oncue.models import Model
-from oncue.policy.matching import BACKGROUND_SIZE, SCALES
+from oncue.policy.matching import SCALES
 from oncue.policy.policy import Policy
 from oncue.policy.sentences import SentenceEncoder
 from oncue.scoring.matching import Mode
@@ -25,15 +24,20 @@ from oncue.spelling import plain_words
 from oncue.trajectory import Split
 from oncue_device.errors import InputError
 from oncue_recipes.dataset import TrainingData, steps_of
-from oncue_recipes.focus import FocusTrainer, score_adapter
+from oncue_recipes.forcing import Answer
+from oncue_recipes.learner import Learner
+from oncue_recipes.lessons import learn_menus
 from oncue_recipes.optimise import Fitter, save_whole
 from oncue_recipes.prefixes import Cached, Prefixes, Sample
 from oncue_recipes.progress import Progress
 from oncue_recipes.recipe import Recipe
+from oncue_recipes.reinforce import Reinforcer
+from oncue_recipes.supervised import Supervisor, score_actions
 from oncue_recipes.tagging import score_tagger, train_tagger
 
 ADAPTER_FILE = "adapter.safetensors"
 _DEV_SHARE = 0.08  # of the prefix store
+_BACKGROUND_WINDOWS = 1500  # for each scale
 _DATA_SEED = 0  # of the tagger and the prefixes, so that runs with other seeds can share them
 
 
@@ -56,65 +60,108 @@ def _folder(parent: Path, sort: str, *inputs: object) -> Path:
 
 @_fast_products()
 def train(
-    recipe: Recipe, data: Path, out: Path, progress: Progress, say: Callable[[str], None], cache: Path | None = None
+    recipe: Recipe,
+    data: Path,
+    out: Path,
+    progress: Progress,
+    say: Callable[[str], None],
+    cache: Path | None = None,
+    start: Path | None = None,
 ) -> dict[str, Any] | None:
     """Writes the adapter, and returns its scores on the development split; None in all but the first process.
 
-    Data with tagged goals trains everything from nothing. Any other data keeps the shipped tagger, and tunes the
-    shipped adapter if the recipe's method is that adapter's. A `cache` keeps the tagger and prefixes for other runs.
+    A recipe that tunes goes on from the adapter `start`. A `cache` keeps the tagger and prefixes for other runs.
     """
-    model, dataset = Model.choose(recipe.model), TrainingData.open(data, recipe.split is not None)
+    model, dataset = Model.choose(recipe.model, start), TrainingData.open(data, recipe.split is not None)
     if (out / ADAPTER_FILE).exists():
         raise InputError(f"{out} already holds an adapter. Give another folder.")
+    backend, is_new = _starting_point(model, recipe, start)
+    heads, encoder = backend.heads, SentenceEncoder(backend)
+    fitter = Fitter(out, progress, backend.networks.embeddings.is_cuda)
     goals = dataset.goals[Split.TRAIN] if recipe.tagger.steps else []
-    is_tuning = not goals and model.adapter is not None and model.adapter.config.method == recipe.method
-    torch.manual_seed(_DATA_SEED)
-    backend = model.in_torch(None if is_tuning else recipe.method)
-    heads, encoder, fitter = (
-        backend.heads,
-        SentenceEncoder(backend),
-        Fitter(out, progress, backend.networks.embeddings.is_cuda),
-    )
-
-    tagging = _folder(cache or out, "tagger", recipe.tagger, goals or Adapter.open().sha256)
-    settings = (
-        backend.config.backbone,
-        backend.config.weights,
-        recipe.cache_gb,
-        recipe.method.window,
-        recipe.constrained,
-    )
-    cached = _folder(cache or out, "prefixes", tagging.name, settings, bool(recipe.epochs), dataset.fingerprint)
-    work = _folder(out, "work", cached.name, recipe)
+    temporary = [_folder(cache or out, "tagger", recipe.tagger, goals)] if goals else []
+    scores: dict[str, Any] = {}
     with ExitStack() as stack:
         stack.callback(fitter.accelerator.end_training)
         if goals:
             torch.manual_seed(_DATA_SEED)
-            heads.tagger = Tagger(heads.config)
-            train_tagger(heads.tagger, encoder, goals, fitter.at(tagging, _DATA_SEED), recipe.tagger)
-            heads.background.copy_(_background(dataset.episodes[Split.TRAIN], encoder))
+            heads.tagger = Tagger()
+            train_tagger(heads.tagger, encoder, goals, fitter.at(temporary[0], _DATA_SEED), recipe.tagger)
+            with fitter.accelerator.main_process_first():
+                heads.background.copy_(_background(dataset.episodes[Split.TRAIN], encoder, temporary[0]))
+        if recipe.tunes and heads.config.is_compact:
+            _learn_menus(backend, dataset.episodes[Split.TRAIN], say)
+        temporary.append(
+            cached := _folder(cache or out, "prefixes", _prompt_sources(backend, recipe), dataset.fingerprint)
+        )
+        work = _folder(out, "work", cached.name, recipe, model.adapter and model.adapter.sha256)
         with fitter.accelerator.main_process_first():
-            prefixes = Prefixes(backend, cached / "prefixes.npy", recipe)
-            samples = _prepared(dataset, prefixes, cached / "samples.pt", fitter.progress, say)
-        trainer = FocusTrainer(backend, prefixes, samples[Split.TRAIN], samples[Split.DEV], recipe)
-        trainer.fit(fitter.at(work, recipe.seed), is_tuning)
+            learner = Learner(backend, Prefixes(backend, cached / "prefixes.npy", recipe), recipe)
+            samples = _prepared(dataset, learner.prefixes, cached / "samples.pt", fitter.progress, say)
+        training, dev = samples[Split.TRAIN][:: recipe.thinning], samples[Split.DEV]
+        if not any(sample.cached for sample in training):
+            raise InputError(
+                "No step can be learnt. The recipe's cache_gb must hold a prompt, and the compact model's touches need "
+                "the screen's elements (import with --ocr) and a goal that names them."
+            )
+        if is_new:
+            learner.start_afresh(training)
+        if recipe.objective == "sft":
+            Supervisor(learner, training, dev).fit(fitter.at(work, recipe.seed))
+        else:
+            scores["rollouts"] = Reinforcer(learner, training, say).fit(fitter.at(work, recipe.seed))
         fitter.accelerator.wait_for_everyone()
     if not fitter.accelerator.is_main_process:
         return None
 
     heads.save(out / ADAPTER_FILE)
-    scores: dict[str, Any] = {}
     if goals and dataset.goals[Split.DEV]:
         scores["goals"] = score_tagger(heads.tagger, encoder, dataset.goals[Split.DEV])
-    if samples[Split.DEV]:
-        scores["actions"] = score_adapter(backend, prefixes, samples[Split.DEV], recipe)
+    for name in ("actions", "teacher"):
+        if tally := score_actions(learner, dev, as_teacher=name == "teacher"):
+            scores[name] = tally
     if recipe.split and dataset.test:
         scores |= _paper_scores(backend, dataset.test, progress)
     (out / "scores.json").write_text(json.dumps(scores, indent=2))
-    del prefixes, trainer  # Windows cannot delete a mapped file
-    for folder in [work] if cache else [work, tagging, cached]:
+    learner.prefixes.store.close()
+    for folder in [work] if cache else [work, *temporary]:
         shutil.rmtree(folder)
     return scores
+
+
+def _starting_point(model: Model, recipe: Recipe, start: Path | None) -> tuple[TorchBackend, bool]:
+    """And whether its adapter is new."""
+    if start and not recipe.tunes:
+        raise InputError("This recipe trains from nothing. Drop --adapter, or use one that tunes, such as sft.")
+    adapter = model.adapter if recipe.tunes else None
+    if adapter and "method" in recipe.model_fields_set and adapter.config.method != recipe.method:
+        raise InputError(f"{adapter.path} has another [method] than the recipe. Remove that table, or make them agree.")
+    torch.manual_seed(_DATA_SEED)
+    backend = model.in_torch(None if adapter else recipe.method, recipe.tuning)
+    if recipe.trains == "model":
+        backend.networks.backbone.float()  # bfloat16 would round small updates away
+    for weight in backend.tuned.values():
+        weight.data = weight.data.float()
+    return backend, adapter is None
+
+
+def _learn_menus(backend: TorchBackend, episodes: list[Path], say: Callable[[str], None]) -> None:
+    menus = learn_menus(episodes, Policy(backend))
+    if new := [menu for menu in menus if menu not in backend.config.menus]:
+        say(f"This adapter may open these menus when nothing on screen fits a goal: {', '.join(new)}.")
+    backend.heads.config = backend.config.model_copy(update={"menus": menus})
+
+
+def _prompt_sources(backend: TorchBackend, recipe: Recipe) -> tuple[object, ...]:
+    """All that prepared steps depend on, beside the data."""
+    heads, config, digest = backend.heads, backend.config, hashlib.sha256()
+    # While the decoder trains, its stored prefixes are not used.
+    decoder = heads.tuned.values() if recipe.trains == "adapter" else ()
+    for tensor in (*heads.tagger.state_dict().values(), heads.background, *decoder):
+        digest.update(tensor.detach().float().cpu().numpy().tobytes())
+    method = config.method.window, config.method.reasoning, config.method.screen_pixels
+    reading = recipe.cache_gb, recipe.constrained, recipe.reads_every_step, recipe.hindsight
+    return config.backbone, config.weights, config.menus, digest.hexdigest(), method, reading
 
 
 def _paper_scores(backend: TorchBackend, test: list[Entry], progress: Progress) -> dict[str, dict[str, float]]:
@@ -138,21 +185,21 @@ def _prepared(
             if left_out and split is Split.TRAIN:
                 say(f"Leaving out {left_out} steps, where this model could not have chosen the action.")
         save_whole(made, path)
-    with torch.serialization.safe_globals([Sample, Cached]):
+    with torch.serialization.safe_globals([Sample, Cached, Answer]):
         samples: dict[str, list[Sample]] = torch.load(path)
-    if not any(sample.cached for sample in samples[Split.TRAIN]):
-        raise InputError(
-            "No step can be learnt. The recipe's cache_gb must hold a prompt, and the compact model's touches need "
-            "the screen's elements (import with --ocr) and a goal that names them."
-        )
     return samples
 
 
-def _background(episodes: list[Path], encoder: SentenceEncoder) -> torch.Tensor:
-    """Windows of ordinary speech, against which a cue's similarities are judged."""
-    random = Random(_DATA_SEED)
+def _background(episodes: list[Path], encoder: SentenceEncoder, folder: Path) -> torch.Tensor:
+    """The mean and covariance of windows of ordinary speech, against which a cue's similarities are judged."""
+    random, path = Random(_DATA_SEED), folder / "background.pt"
+    if path.exists():
+        return torch.as_tensor(torch.load(path))
     steps = steps_of(random.sample(episodes, min(500, len(episodes))))
     speech = [word for step in steps for word in plain_words(" ".join(step.observation.heard))]
-    starts = [random.randrange(len(speech) + 1) for _ in range(BACKGROUND_SIZE)]
+    starts = [random.randrange(len(speech) + 1) for _ in range(_BACKGROUND_WINDOWS)]
     scales = [[" ".join(speech[start : start + random.choice(lengths)]) for start in starts] for lengths in SCALES]
-    return torch.stack([torch.from_numpy(encoder.embed(texts)) for texts in scales])
+    vectors = [torch.from_numpy(encoder.embed(texts)).double() for texts in scales]
+    moments = torch.stack([torch.cat([scale.mean(0, keepdim=True), scale.T.cov()]) for scale in vectors])
+    save_whole(moments, path)
+    return moments

@@ -10,10 +10,9 @@ from tokenizers import Tokenizer
 from oncue.adapter import AdapterConfig, Method
 from oncue_device.arrays import Floats
 
-Graph = Literal["vision", "sentence", "speech_encoder", "speech_decoder", "focus", "tagger"]
+Graph = Literal["vision", "sentence", "entailment", "speech_encoder", "speech_decoder", "focus", "tagger"]
 Table = Literal["embeddings", "output_head", "mel_filters", "projection", "background"]
-TextModel = Literal["backbone", "recogniser", "sentence"]
-ADAPTER_PARTS = ("focus", "tagger", "projection", "background")  # the rest belongs to the frozen models
+TextModel = Literal["backbone", "recogniser", "sentence", "entailment"]
 
 
 @dataclass(frozen=True)
@@ -37,8 +36,10 @@ def token_id(tokenizer: Tokenizer, name: str) -> int:
 
 
 class Backend(Protocol):
-    config: AdapterConfig
     method: Method
+
+    @property
+    def config(self) -> AdapterConfig: ...
 
     def tokenizer(self, model: TextModel) -> Tokenizer: ...
 

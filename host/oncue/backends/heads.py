@@ -7,13 +7,17 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
+from oncue import compact
 from oncue.adapter import METADATA_KEY, Adapter, AdapterConfig
 from oncue.backends.focus import Focus
-from oncue.policy.channels import PROJECTED, channels_of
+from oncue.policy.channels import DIRECT_SIZE, PROJECTED, channels_of
 from oncue.policy.goal import HINTS, Role, Trigger, Verb
-from oncue.policy.matching import BACKGROUND_SIZE, SCALES
+from oncue.policy.matching import SCALES
+from oncue_device.errors import InputError
 
 PROJECTION_SEED = 20260617  # the paper's
+_ANCHORS = 768
+_DECODER = "decoder."
 
 
 def new_focus(config: AdapterConfig) -> Focus:
@@ -23,10 +27,10 @@ def new_focus(config: AdapterConfig) -> Focus:
 class Tagger(nn.Module):
     """Reads a goal's token states: which words are the cue and which the action, and what sort each is."""
 
-    def __init__(self, config: AdapterConfig, hidden: int = 128) -> None:
+    def __init__(self, hidden: int = 128) -> None:
         super().__init__()
         self.dropout = nn.Dropout(0.25)
-        self.inward = nn.Linear(config.sentence_width + HINTS, hidden)
+        self.inward = nn.Linear(compact.SENTENCE_WIDTH + HINTS, hidden)
         self.context = nn.ModuleList(
             nn.Conv1d(hidden, hidden, 5, padding=2 * step, dilation=step) for step in (1, 2, 4, 1)
         )
@@ -49,16 +53,26 @@ class Heads(nn.Module):
     def __init__(self, config: AdapterConfig) -> None:
         super().__init__()
         self.config = config
-        self.focus, self.tagger = new_focus(config), Tagger(config)
+        self.focus, self.tagger = new_focus(config), Tagger()
         seeded = torch.Generator().manual_seed(PROJECTION_SEED)
         self.projection = nn.Buffer(torch.randn(config.width, PROJECTED, generator=seeded) / PROJECTED**0.5)
-        self.background = nn.Buffer(torch.zeros(len(SCALES), BACKGROUND_SIZE, config.sentence_width))
+        self.background = nn.Buffer(torch.zeros(len(SCALES), 1 + compact.SENTENCE_WIDTH, compact.SENTENCE_WIDTH))
+        # Direct features that it was trained on. Tuning holds its answers to them, so that it does not forget.
+        self.anchors = nn.Buffer(torch.zeros(_ANCHORS * config.is_compact, DIRECT_SIZE, dtype=torch.float16))
+        self.tuned: dict[str, Tensor] = {}  # weights for the decoder
         self.eval()
 
     @classmethod
     def load(cls, adapter: Adapter) -> "Heads":
         heads = cls(adapter.config)
-        heads.load_state_dict(load_file(adapter.path))
+        stored = load_file(adapter.path)
+        heads.tuned = {
+            name.removeprefix(_DECODER): stored.pop(name) for name in list(stored) if name.startswith(_DECODER)
+        }
+        try:
+            heads.load_state_dict(stored)
+        except RuntimeError as error:
+            raise InputError(f"{adapter.path} does not hold what its settings say. Train it again.") from error
         return heads
 
     @classmethod
@@ -70,5 +84,6 @@ class Heads(nn.Module):
 
     def save(self, path: Path) -> None:
         partial = path.with_suffix(".partial")
-        save_file(self.state_dict(), partial, {METADATA_KEY: self.config.model_dump_json()})
+        tuned = {_DECODER + name: weight.detach().cpu() for name, weight in self.tuned.items()}
+        save_file(self.state_dict() | tuned, partial, {METADATA_KEY: self.config.model_dump_json()})
         partial.replace(path)

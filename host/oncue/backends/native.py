@@ -10,7 +10,7 @@ import torch
 import transformers
 
 from oncue.backends.base import Cache
-from oncue.backends.networks import Decoder, Networks, frozen
+from oncue.backends.networks import Decoder, Networks, frozen, keys_and_values
 from oncue.families.checkpoints import Checkpoint
 from oncue_device.arrays import Floats
 from oncue_device.errors import InputError
@@ -51,11 +51,18 @@ class NativeNetworks(Networks):
         return hashlib.sha256(weights.numpy().tobytes()).hexdigest()[:16]
 
     @torch.no_grad()
-    def prefill(self, inputs: Any) -> tuple[Floats, Cache]:
-        """The stock forward pass, so that media and their positions are handled as the checkpoint expects."""
-        model = self.backbone.model
+    def prefill(self, inputs: Any) -> tuple[Floats, Cache, dict[str, Any]]:
+        """The stock forward pass, so that media and their positions are handled as the checkpoint expects.
+
+        It also gives what reached the decoder, in which the media are already encoded.
+        """
+        model, given = self.backbone.model, dict[str, Any]()
         model.rope_deltas = None
-        output = model(**inputs.to(model.device, model.dtype), use_cache=True)
-        tensors = tuple(tensor for layer in output.cache.layers for tensor in (layer.keys, layer.values))
+        with self.decoder.model.register_forward_pre_hook(lambda _, __, named: given.update(named), with_kwargs=True):
+            output = model(**inputs.to(model.device, model.dtype), use_cache=True)
         shift = 0 if model.rope_deltas is None else int(model.rope_deltas.item())
-        return output.last_hidden_state[0].float().cpu().numpy(), Cache(tensors, shift)
+        return (
+            output.last_hidden_state[0].float().cpu().numpy(),
+            Cache(keys_and_values(output.cache), shift),
+            given | {"cache": None},
+        )

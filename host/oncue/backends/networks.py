@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
@@ -11,6 +12,7 @@ from torch.nn.functional import gelu, scaled_dot_product_attention
 from transformers import (
     AutoModel,
     AutoModelForImageTextToText,
+    AutoModelForSequenceClassification,
     AutoTokenizer,
     DynamicCache,
     WhisperFeatureExtractor,
@@ -42,6 +44,10 @@ class Vision(nn.Module):
         return (self.connector.modality_projection(blocks.reshape(1, -1, merge * merge * width)),)
 
 
+def keys_and_values(cache: Any) -> tuple[Tensor, ...]:
+    return tuple(tensor for layer in cache.layers for tensor in (layer.keys, layer.values))
+
+
 class Decoder(nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -50,6 +56,12 @@ class Decoder(nn.Module):
     def past(self, length: int) -> list[Tensor]:
         shape = (1, self.config.num_key_value_heads, length, self.model.layers[0].self_attn.head_dim)
         return [self.model.norm.weight.new_zeros(shape) for _ in range(2 * self.config.num_hidden_layers)]
+
+    def prefill(self, given: Mapping[str, Any]) -> tuple[Tensor, ...]:
+        """As `forward`, for a whole prompt in the stock decoder's own arguments."""
+        arguments = {name: torch.from_numpy(v) if isinstance(v, np.ndarray) else v for name, v in given.items()}
+        output = self.model(**arguments | {"use_cache": True})
+        return output.last_hidden_state, *keys_and_values(output.cache)
 
     def forward(
         self, embeddings: Tensor, past: list[Tensor], mask: Tensor | None = None, positions: Tensor | None = None
@@ -66,7 +78,7 @@ class Decoder(nn.Module):
             position_ids=positions,
             use_cache=True,
         ).last_hidden_state
-        return hidden, *(tensor for layer in cache.layers for tensor in (layer.keys, layer.values))
+        return hidden, *keys_and_values(cache)
 
 
 class Sentence(nn.Module):
@@ -79,6 +91,16 @@ class Sentence(nn.Module):
         return (self.encoder(input_ids=tokens, attention_mask=mask).last_hidden_state,)
 
 
+class Classifier(nn.Module):
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, tokens: Tensor) -> tuple[Tensor]:
+        """Each class's probability."""
+        return (self.model(input_ids=tokens).logits.softmax(-1),)
+
+
 def _heads(states: Tensor, attention: Any) -> Any:
     return states.unflatten(-1, (attention.num_heads, attention.head_dim)).transpose(1, 2)
 
@@ -89,7 +111,7 @@ def _attend(attention: Any, hidden: Tensor, keys: Tensor, values: Tensor, causal
     return attention.out_proj(mixed.transpose(1, 2).flatten(2))
 
 
-def _keys_and_values(attention: Any, hidden: Tensor) -> tuple[Tensor, Tensor]:
+def _projections(attention: Any, hidden: Tensor) -> tuple[Tensor, Tensor]:
     return _heads(attention.k_proj(hidden), attention), _heads(attention.v_proj(hidden), attention)
 
 
@@ -108,7 +130,7 @@ class SpeechEncoder(nn.Module):
         for layer in self.encoder.layers:
             hidden = layer(hidden, None)
         hidden = self.encoder.layer_norm(hidden)
-        return tuple(tensor for reader in self.readers for tensor in _keys_and_values(reader, hidden))
+        return tuple(tensor for reader in self.readers for tensor in _projections(reader, hidden))
 
 
 class SpeechDecoder(nn.Module):
@@ -127,7 +149,7 @@ class SpeechDecoder(nn.Module):
         hidden = self.decoder.embed_tokens(tokens) + self.decoder.embed_positions.weight[: tokens.shape[1]]
         for layer, keys, values in zip(self.decoder.layers, audio[::2], audio[1::2], strict=True):
             normed = layer.self_attn_layer_norm(hidden)
-            own = _keys_and_values(layer.self_attn, normed)
+            own = _projections(layer.self_attn, normed)
             hidden = hidden + _attend(layer.self_attn, normed, *own, causal=True)
             hidden = hidden + _attend(layer.encoder_attn, layer.encoder_attn_layer_norm(hidden), keys, values)
             hidden = hidden + layer.fc2(gelu(layer.fc1(layer.final_layer_norm(hidden))))
@@ -148,6 +170,7 @@ class Networks:
         "backbone": compact.BACKBONE,
         "recogniser": compact.RECOGNISER,
         "sentence": compact.SENTENCE_ENCODER,
+        "entailment": compact.ENTAILMENT,
     }
 
     @cached_property
@@ -169,6 +192,10 @@ class Networks:
     @cached_property
     def sentence(self) -> Sentence:
         return Sentence(frozen(AutoModel, compact.SENTENCE_ENCODER))
+
+    @cached_property
+    def entailment(self) -> Classifier:
+        return Classifier(frozen(AutoModelForSequenceClassification, compact.ENTAILMENT))
 
     @cached_property
     def speech_encoder(self) -> SpeechEncoder:

@@ -1,23 +1,38 @@
 """The ONNX Runtime engine. Nothing here imports torch or transformers."""
 
 import os
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Protocol, get_args
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from oncue.backends.base import ADAPTER_PARTS, Cache, Graph, Table, TextModel
-from oncue.bundle import Bundle
+from oncue.backends.base import Cache, Graph, Table, TextModel
+from oncue.bundle import GRAPH_FILE, Bundle
 from oncue_device.arrays import Floats
 
 _MAX_THREADS = 4  # leaves a larger machine's other cores to its user
 
 
-class _Session:
+class Runner(Protocol):
+    """One graph, loaded."""
+
+    last_ms: float
+
+    @property
+    def input_shapes(self) -> list[Sequence[Any]]: ...
+
+    def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]: ...
+
+
+Engine = Callable[[Path], Runner]
+
+
+class Session:
     def __init__(self, path: Path) -> None:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
@@ -26,30 +41,30 @@ class _Session:
         # Each graph has a pool of its own, which must not spin while another graph runs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-        self.inputs = self._session.get_inputs()
-        self._names = [value.name for value in self.inputs]
+        self._names = [value.name for value in self._session.get_inputs()]
+        self.input_shapes: list[Sequence[Any]] = [value.shape for value in self._session.get_inputs()]
+        self.last_ms = 0.0
 
     def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
+        began = time.perf_counter()
         outputs: list[NDArray[Any]] = self._session.run(None, dict(zip(self._names, inputs, strict=True)))
+        self.last_ms = 1000 * (time.perf_counter() - began)
         return outputs
 
 
 class OnnxBackend:
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: Bundle, engine: Engine = Session) -> None:
         self._bundle = bundle
         self.config, self.method = bundle.config, bundle.config.method
         self._embeddings, self._head = self.table("embeddings"), self.table("output_head")
-        self._sessions = {name: _Session(self._file(name, ".onnx")) for name in (*get_args(Graph), "decoder")}
-
-    def _file(self, part: str, suffix: str) -> Path:
-        return (self._bundle.adapter if part in ADAPTER_PARTS else self._bundle.models) / (part + suffix)
+        self._sessions = {name: engine(bundle.path(f"{name}/{GRAPH_FILE}")) for name in (*get_args(Graph), "decoder")}
 
     def tokenizer(self, model: TextModel) -> Tokenizer:
-        return Tokenizer.from_file(str(self._file(model, ".tokenizer.json")))
+        return Tokenizer.from_file(str(self._bundle.path(f"tokenizers/{model}.json")))
 
     def table(self, name: Table) -> Floats:
         # Mapped, because a run reads only a few hundred rows of the large ones.
-        return np.asarray(np.load(self._file(name, ".npy"), mmap_mode="r"))
+        return np.asarray(np.load(self._bundle.path(f"tables/{name}.npy"), mmap_mode="r"))
 
     def embed(self, tokens: Sequence[int]) -> Floats:
         return self._embeddings[list(tokens)]
@@ -61,7 +76,7 @@ class OnnxBackend:
         return self._sessions[graph](*inputs)
 
     def empty_cache(self) -> Cache:
-        shapes = (value.shape for value in self._sessions["decoder"].inputs[1:])
+        shapes = self._sessions["decoder"].input_shapes[1:]
         return Cache(tuple(np.zeros((1, heads, 0, width), np.float32) for _, heads, _, width in shapes))
 
     def extend(self, cache: Cache, embeddings: Floats) -> tuple[Floats, Cache]:

@@ -7,9 +7,11 @@ import torch
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from oncue.backends.base import ADAPTER_PARTS, Cache, Graph, Table, TextModel
+from oncue.adapter import AdapterConfig
+from oncue.backends.base import Cache, Graph, Table, TextModel
 from oncue.backends.heads import Heads
 from oncue.backends.networks import Networks
+from oncue.backends.tuning import tune
 from oncue_device.arrays import Floats
 
 
@@ -21,10 +23,16 @@ class TorchBackend:
     def __init__(self, heads: Heads, networks: Networks | None = None) -> None:
         self.heads = heads
         self.networks = networks or Networks()
-        self.config, self.method = heads.config, heads.config.method
+        self.method = heads.config.method
+        self.tuned = tune(self.networks.decoder, self.config.tuning, heads.tuned) if self.config.tuning else {}
+        heads.tuned = dict(self.tuned)
+
+    @property
+    def config(self) -> AdapterConfig:
+        return self.heads.config
 
     def _part(self, name: str) -> Any:
-        return getattr(self.heads if name in ADAPTER_PARTS else self.networks, name)
+        return getattr(self.heads if hasattr(self.heads, name) else self.networks, name)
 
     def tokenizer(self, model: TextModel) -> Tokenizer:
         return self.networks.tokenizer(model)

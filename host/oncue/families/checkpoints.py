@@ -21,7 +21,9 @@ class Checkpoint:
     @classmethod
     def find(cls, source: str) -> "Checkpoint":
         known = ", ".join(family.model_types[0] for family in all_families())
-        choices = f"Use --model compact, or the folder or Hugging Face id of one of: {known}."
+        choices = (
+            f"Use --model compact, a bundle from `agent export`, or the folder or Hugging Face id of one of: {known}."
+        )
         try:
             config = json.loads(_config_file(source).read_text("utf-8-sig"))
             family = next((f for f in all_families() if config["model_type"] in f.model_types), None)

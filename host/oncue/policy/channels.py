@@ -26,6 +26,7 @@ BACKBONE_CHANNELS = {
     "spatial": 3 * PROJECTED + 4,
 }
 CHANNELS = {**BACKBONE_CHANNELS, "state": 14, "relevance": RELEVANCE_SIZE}
+DIRECT_SIZE = CHANNELS["state"] + CHANNELS["relevance"]
 PAPER_CHANNELS = {**BACKBONE_CHANNELS, "state": 2}
 
 

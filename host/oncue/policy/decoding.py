@@ -1,6 +1,6 @@
 """Greedy decoding, constrained to the actions that are possible on this screen."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -8,7 +8,6 @@ import numpy as np
 
 from oncue.backends.base import Backend, Cache
 from oncue.policy.goal import TEXT_VERBS, Trigger
-from oncue.policy.prompt import ACTION_OPENING
 from oncue.policy.relevance import Assessment
 from oncue_device.actions import COMPLETE, IMPOSSIBLE, SWIPES, TOUCHES, WAIT, Action, Key, Kind, press, swipe
 from oncue_device.arrays import Floats
@@ -23,6 +22,7 @@ def possible_actions(assessment: Assessment) -> tuple[Action, ...]:
         WAIT,
         *map(press, Key),
         *(Action(action_type=kind, coordinate=element.centre) for kind in TOUCHES for element in listed),
+        *(Action(action_type=Kind.TAP, coordinate=menu.centre) for menu in assessment.menus),
         *map(swipe, SWIPES),
         *([COMPLETE] if may_finish else []),  # success is never claimed unless the phone shows it
         *(Action(action_type=kind) for kind in (Kind.BACK, Kind.HOME, Kind.TASK_IMPOSSIBLE)),
@@ -52,6 +52,10 @@ class Choices(Protocol):
     def action(self) -> Action | None:
         """Once no choice is left."""
 
+    @property
+    def thought(self) -> str:
+        """The reasoning so far."""
+
     def after(self, token: int) -> "Choices": ...
 
     def draft(self) -> list[int]:
@@ -64,13 +68,14 @@ class Menu:
 
     actions: list[Action] = field(default_factory=list)
     branches: dict[int, "Menu"] = field(default_factory=dict)
+    thought = ""
 
     @classmethod
-    def of(cls, actions: Sequence[Action], encode: Callable[[str], list[int]]) -> "Menu":
-        root = cls(list(dict.fromkeys(actions)))
-        for action in root.actions:
+    def of(cls, answers: Mapping[Action, Sequence[int]]) -> "Menu":
+        root = cls(list(answers))
+        for action, tokens in answers.items():
             node = root
-            for token in encode(action.to_json().removeprefix(ACTION_OPENING)):
+            for token in tokens:
                 node = node.branches.setdefault(token, cls())
                 node.actions.append(action)
         return root
@@ -92,8 +97,8 @@ class Menu:
         return [] if branch.action else [token, *branch.draft()]
 
 
-def decode(backend: Backend, choices: Choices, cache: Cache, window: Floats) -> Action:
-    """The greedy action after `cache` and `window`.
+def decode(backend: Backend, choices: Choices, cache: Cache, window: Floats) -> Choices:
+    """The greedy answer after `cache` and `window`.
 
     The first pass settles most steps, since most are waits. Each later pass carries a draft of what
     follows; it is kept for as long as the model would have picked the same tokens.
@@ -104,8 +109,8 @@ def decode(backend: Backend, choices: Choices, cache: Cache, window: Floats) -> 
         for kept, state in enumerate(hidden[len(pending) - 1 :]):
             token = choices.allowed[int(backend.logits(state, choices.allowed).argmax())]
             choices = choices.after(token)
-            if action := choices.action:
-                return action
+            if choices.action:
+                return choices
             if draft[kept : kept + 1] != [token]:
                 break
         cache = cache.rolled_back_to(len(cache) - len(draft) + kept)

@@ -8,8 +8,8 @@ from oncue.backends.base import Backend
 from oncue.policy.channels import direct_features
 from oncue.policy.decoding import Choices, Menu, possible_actions, safe_actions
 from oncue.policy.goal import Trigger
-from oncue.policy.prompt import ACTION_OPENING, Patch, Prompter
-from oncue.policy.reader import Reader, Reading
+from oncue.policy.prompt import Patch, Prompter, answer
+from oncue.policy.reader import Grid, Reader, Reading
 from oncue.policy.relevance import Assessment
 from oncue.scoring.guesses import Guess
 from oncue.scoring.matching import mark
@@ -29,10 +29,10 @@ class Dialect(Protocol):
     def direct_features(self, assessment: Assessment) -> Floats:
         """The channels that need no backbone pass."""
 
-    def choices(self, assessment: Assessment, reading: Reading, guarded: bool = True) -> Choices:
+    def choices(self, assessment: Assessment, grid: Grid, guarded: bool = True) -> Choices:
         """Training is not `guarded`, so that the adapter learns to refuse what a run would not even offer."""
 
-    def spell(self, action: Action, reading: Reading) -> Sequence[int]:
+    def spell(self, action: Action, assessment: Assessment, grid: Grid, reasoning: str = "") -> Sequence[int]:
         """The whole answer's tokens."""
 
     def as_offered(self, step: Step, assessment: Assessment) -> Action | None:
@@ -46,10 +46,12 @@ class CompactDialect:
 
     def __init__(self, backend: Backend) -> None:
         self.prompter, self.reader = Prompter(backend), Reader(backend)
-        self._menu = lru_cache(8)(lambda actions: Menu.of(actions, self.prompter.encode))
+        self._menu = lru_cache(8)(
+            lambda answers: Menu.of({action: self.prompter.encode(text) for action, text in answers})
+        )
 
     def prepare(self, assessment: Assessment) -> Iterator[None]:
-        self._menu(safe_actions(assessment))
+        self._choices(assessment, safe_actions(assessment))
         tokens = self.prompter.build(assessment)
         for value, _ in tokens:
             if isinstance(value, Patch) and value.position == 0:
@@ -64,16 +66,19 @@ class CompactDialect:
     def direct_features(self, assessment: Assessment) -> Floats:
         return direct_features(assessment)
 
-    def choices(self, assessment: Assessment, reading: Reading, guarded: bool = True) -> Menu:
-        return self._menu((safe_actions if guarded else possible_actions)(assessment))
+    def choices(self, assessment: Assessment, grid: Grid, guarded: bool = True) -> Menu:
+        return self._choices(assessment, (safe_actions if guarded else possible_actions)(assessment))
 
-    def spell(self, action: Action, reading: Reading) -> list[int]:
-        return self.prompter.encode(action.to_json().removeprefix(ACTION_OPENING))
+    def _choices(self, assessment: Assessment, actions: Sequence[Action]) -> Menu:
+        return self._menu(tuple((action, answer(action, assessment)) for action in actions))
+
+    def spell(self, action: Action, assessment: Assessment, grid: Grid, reasoning: str = "") -> list[int]:
+        return self.prompter.encode(answer(action, assessment))
 
     def as_offered(self, step: Step, assessment: Assessment) -> Action | None:
         """A person taps off-centre, and swipes where they like."""
         is_sensed, done = assessment.clause.trigger is not Trigger.OTHER, step.decision.action
-        possible = possible_actions(assessment) if is_sensed else (IMPOSSIBLE,)
+        possible = safe_actions(assessment) if is_sensed else (IMPOSSIBLE,)
         if done in possible:
             return done
         target = None if done.start_coordinate else step.target

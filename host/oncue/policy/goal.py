@@ -1,5 +1,6 @@
 """Reading a goal with the learned tagger: its clauses, and for each what to wait for and what to do then."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,16 +10,20 @@ import numpy as np
 from tokenizers import Encoding
 
 from oncue.backends.base import Backend
+from oncue.mandarin import HAN, WORD, is_mandarin, syllables
 from oncue.policy.numbers import duration_s, ordinal
 from oncue.policy.sentences import SentenceEncoder
+from oncue.senses.recogniser import Language
 from oncue_device.arrays import Floats, Ints
 from oncue_device.errors import InputError
 
 MAX_GOAL_LENGTH = 300
-HINTS = 3  # capitals, quotation marks and the first token of a word, which the uncased encoder misses or blurs
+# What the uncased English encoder misses or blurs: a Mandarin syllable, capitals, quotes and a word's first token.
+_SYLLABLE_BITS = 64
+HINTS = _SYLLABLE_BITS + 3
 _SURE = 0.6  # probability
-_WORD = re.compile(r"\S+")
-_QUOTED = re.compile(r"""(?<!\w)["“„«](.+?)["”“»](?!\w)|(?<!\w)['\u2018](.+?)['\u2019](?!\w)""", re.DOTALL)
+_LETTER = rf"[^\W{HAN}]"
+_QUOTED = re.compile(rf"""(?<!{_LETTER})(?:["“„«「](.+?)["”“»」]|['\u2018](.+?)['\u2019])(?!{_LETTER})""", re.DOTALL)
 
 
 class Role(IntEnum):
@@ -103,7 +108,7 @@ def check_goal(goal: str) -> str:
 
 def token_hints(goal: str, tokens: Encoding) -> tuple[Floats, Ints]:
     """Each token's hints, and the index of its word (-1 for padding and markers)."""
-    words = list(_WORD.finditer(goal))
+    words = list(WORD.finditer(goal))
     quotes = [match.span() for match in _QUOTED.finditer(goal)]
     hints = np.zeros((len(tokens), HINTS), np.float32)
     owners = np.full(len(tokens), -1, np.int64)
@@ -112,7 +117,10 @@ def token_hints(goal: str, tokens: Encoding) -> tuple[Floats, Ints]:
             owner = owners[position] = sum(word.start() <= start for word in words) - 1
             capital = owner > 0 and words[owner][0][0].isupper() and not goal.isupper()
             is_quoted = any(left <= start < right for left, right in quotes)
-            hints[position] = capital, is_quoted, owners[position - 1] != owner
+            hints[position, -3:] = capital, is_quoted, owners[position - 1] != owner
+            if is_mandarin(words[owner][0]):
+                code = hashlib.sha256(syllables(words[owner][0])[0].encode()).digest()
+                hints[position, :-3] = np.unpackbits(np.frombuffer(code, np.uint8), count=_SYLLABLE_BITS) * 2.0 - 1
     return hints, owners
 
 
@@ -123,13 +131,13 @@ def read_plan(goal: str, encoder: SentenceEncoder, backend: Backend) -> Plan:
         states, mask, (tokens,) = encoder.token_states([text])
         hints, owners = token_hints(text, tokens)
         roles, starts, verb, trigger = (part[0] for part in backend.run("tagger", states, hints[None], mask))
-        owned = (owners == np.arange(len(_WORD.findall(text)))[:, None]).astype(np.float32)
+        owned = (owners == np.arange(len(WORD.findall(text)))[:, None]).astype(np.float32)
         return owned @ roles, owned @ (starts * hints[:, -1]), verb, trigger
 
     roles, starts, verb, trigger = tag(goal)
     quotes = [match.span() for match in _QUOTED.finditer(goal)]
     cuts, has_action = [0], False
-    for word, role, logit in zip(_WORD.finditer(goal), roles.argmax(1), starts, strict=True):
+    for word, role, logit in zip(WORD.finditer(goal), roles.argmax(1), starts, strict=True):
         # A missed start would drop an action unnoticed, so "then" after an action is one whatever the tagger says.
         is_start = logit > 0 or (has_action and word[0].lower() == "then")
         is_whole = all(any(map(str.isalnum, part)) for part in (goal[cuts[-1] : word.start()], goal[word.start() :]))
@@ -143,6 +151,12 @@ def read_plan(goal: str, encoder: SentenceEncoder, backend: Backend) -> Plan:
     return tuple(_interpret(text, roles, verb, trigger) for text, roles, _, verb, trigger in tagged)
 
 
+def spoken_language(plan: Plan) -> Language:
+    """That of the cues, or of the goal if it has none."""
+    cues = "".join(cue for clause in plan if clause.trigger in HEARD for cue in clause.cues)
+    return "zh" if is_mandarin(cues or "".join(clause.text for clause in plan)) else "en"
+
+
 def awaiting_sound(plan: Plan) -> Plan:
     """Given an example, "when you hear the bell" means the sound and not the word."""
     if any(clause.trigger is Trigger.SOUND for clause in plan):
@@ -152,7 +166,7 @@ def awaiting_sound(plan: Plan) -> Plan:
 
 
 def _interpret(text: str, role_scores: Floats, verb_logits: Floats, trigger_logits: Floats) -> Clause:
-    words = list(_WORD.finditer(text))
+    words = list(WORD.finditer(text))
     # In doubt, take the reading that does least: SELECT acts only on a matching control, and a condition waits.
     verb = Verb(int(verb_logits.argmax())) if _is_sure(verb_logits) else Verb.SELECT
     if not _is_sure(trigger_logits):
@@ -200,6 +214,6 @@ def _roles(scores: Floats, words: Sequence[str], verb: Verb, trigger: Trigger) -
 
 def _bare(phrase: str) -> str:
     """Without the goal's own punctuation; what stands inside quotation marks is kept exactly."""
-    phrase = phrase.rstrip(",.;:!?")
+    phrase = phrase.rstrip(",.;:!?，。；：！？")
     quoted = _QUOTED.fullmatch(phrase)
     return (quoted[1] or quoted[2]) if quoted else phrase

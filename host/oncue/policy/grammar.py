@@ -53,9 +53,25 @@ class Grammar:
             token for token, text in zip(ids, texts, strict=True) if not re.search(r'["\\\x00-\x1f]', text)
         )
 
-    def start(self, space: Size) -> "Place":
-        """For coordinates below `space`."""
-        return Place(self, space, self._threads)
+    @cached_property
+    def openers(self) -> frozenset[int]:
+        return frozenset(self.start((1, 1)).allowed)
+
+    @cached_property
+    def prose_or_opener(self) -> list[int]:
+        added = self._tokenizer.get_added_tokens_decoder()
+        return [
+            token for token in range(self._tokenizer.get_vocab_size()) if token not in added or token in self.openers
+        ]
+
+    def think(self, reasoning: str, room: int) -> list[int]:
+        """Its tokens, less any that would start an action."""
+        barred = self.openers | self._tokenizer.get_added_tokens_decoder().keys()
+        return [token for token in self.encode(reasoning) if token not in barred][:room]
+
+    def start(self, space: Size, room: int = 0) -> "Place":
+        """For coordinates below `space`, after up to `room` tokens of reasoning."""
+        return Place(self, space, self._threads, room)
 
     def spell(self, action: Action, space: Size) -> list[int] | None:
         """None if no form can say it."""
@@ -92,9 +108,17 @@ class Place:
     grammar: Grammar
     space: Size
     threads: tuple[_Thread, ...]
+    room: int = 0  # for more reasoning
+    reasoning: tuple[int, ...] = ()
+
+    @property
+    def thought(self) -> str:
+        return self.grammar.decode(self.reasoning)
 
     @cached_property
     def allowed(self) -> list[int]:
+        if self.room:
+            return self.grammar.prose_or_opener
         tokens: set[int] = set()
         for thread in self.threads:
             if not isinstance(thread.rest[0], int):
@@ -103,7 +127,9 @@ class Place:
         return sorted(tokens)
 
     def after(self, token: int) -> "Place":
-        return replace(self, threads=tuple(self._moved(token)))
+        if self.room and token not in self.grammar.openers:
+            return replace(self, room=self.room - 1, reasoning=(*self.reasoning, token))
+        return replace(self, threads=tuple(self._moved(token)), room=0)
 
     def _moved(self, token: int) -> Iterator[_Thread]:
         for thread in self.threads:

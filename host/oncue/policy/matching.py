@@ -1,5 +1,6 @@
 """Evidence that a cue occurs in some words. These are measurements; the adapter decides what is enough."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,12 +8,14 @@ import numpy as np
 from jellyfish import metaphone
 from rapidfuzz.distance.Indel import normalized_similarity as alike
 
+from oncue import mandarin
+from oncue.backends.base import Backend
+from oncue.policy.entailment import Entailment
 from oncue.policy.sentences import SentenceEncoder
 from oncue.spelling import plain_words, stem
-from oncue_device.arrays import Floats
 
 SCALES = ((1, 2, 3), (6,), (12,))  # window lengths, in words
-BACKGROUND_SIZE = 128  # windows of ordinary speech for each scale
+_WORTH_JUDGING = 3.5  # a passage's surprise, under which the slow entailment model is not asked
 
 
 class Match(NamedTuple):
@@ -34,6 +37,8 @@ class Match(NamedTuple):
     meaning: float = 0  # cosine of the closest short window
     beyond_part: float = 0  # how much of that the cue's own words do not explain: none for "rice" in "fried rice"
     surprise: float = 0  # cosines in deviations above background speech, averaged over the scales
+    passage: float = 0  # the same over the long windows alone, where other words for a topic show
+    entailment: float = 0  # the probability that the passage brings up the topic
 
 
 def _plural(word: str, other: str) -> bool:
@@ -41,10 +46,15 @@ def _plural(word: str, other: str) -> bool:
 
 
 class Matcher:
-    def __init__(self, encoder: SentenceEncoder, background: Floats) -> None:
-        self._encoder, self._background = encoder, background
+    def __init__(self, encoder: SentenceEncoder, backend: Backend) -> None:
+        self._encoder, self._entailment = encoder, Entailment(backend)
+        background = backend.table("background")  # for each scale, the mean and covariance of ordinary speech
+        self._means, self._covariances = background[:, 0], background[:, 1:]
 
-    def match(self, cue: str, words: Sequence[str], new: int) -> Match:
+    def match(self, cue: str, words: Sequence[str], new: int, is_topic: bool = False) -> Match:
+        if mandarin.is_mandarin(cue):  # said or not, and measured in its Latin spelling
+            spelt = re.sub("[^a-z]", "", "".join(mandarin.syllables(cue)).lower())
+            return self.match(spelt, [spelt], 1) if mandarin.ends_in(cue, words, new) else Match()
         wanted = plain_words(cue)
         split = len(words) - new
         old, fresh = (tuple(p for word in part for p in plain_words(word)) for part in (words[:split], words[split:]))
@@ -61,11 +71,13 @@ class Matcher:
         telling = {stem(word) for word in wanted if len(word) > 2} or set(stems)
         nearby = [{stem(word) for word in heard[max(0, end - len(wanted) - 2) : end]} for end in ends]
         part = [word for word in wanted if any(stem(word) in near for near in nearby)]
-        meaning, beyond_part, surprise = self._meaning(wanted, part, heard, ends)
+        meaning, beyond_part, surprise, passage = self._meaning(wanted, part, heard, ends)
+        same_stems = any([stem(word) for word in window] == stems for window in windows)
+        is_in_doubt = is_topic and passage >= _WORTH_JUDGING and not same_stems
         return Match(
             same_letters=letters in spellings.values(),
             same_but_plural=any(_plural(letters, s) or _plural(s, letters) for s in spellings.values()),
-            same_stems=any([stem(word) for word in window] == stems for window in windows),
+            same_stems=same_stems,
             same_sound=metaphone(letters) == metaphone(spellings[closest]) != "",
             spelling=alike(letters, spellings[closest]),
             worst_word=min(max(alike(word, other) for other in closest) for word in wanted),
@@ -79,6 +91,8 @@ class Matcher:
             meaning=meaning,
             beyond_part=beyond_part,
             surprise=surprise,
+            passage=passage,
+            entailment=self._entailment.probability(cue, heard) if is_in_doubt else 0,
         )
 
     def _meaning(self, wanted: Sequence[str], part: Sequence[str], heard: Sequence[str], ends: range) -> list[float]:
@@ -90,6 +104,8 @@ class Matcher:
         vectors = self._encoder.embed([" ".join(wanted), *(text for scale in scales for text in scale)])
         cosines = np.split(vectors[1:] @ vectors[0], np.cumsum([len(scale) for scale in scales[:-1]]))
         best = np.array([scale.max() for scale in cosines])
-        usual = self._background @ vectors[0]
+        surprises = (best - self._means @ vectors[0]) / (
+            np.sqrt(abs(self._covariances @ vectors[0] @ vectors[0])) + 1e-3
+        )
         explained = self._encoder.embed([" ".join(part)])[0] @ vectors[0] if 0 < len(part) < len(wanted) else 0
-        return [best[0], best[0] - explained, np.mean((best - usual.mean(1)) / (usual.std(1) + 1e-3))]
+        return [best[0], best[0] - explained, surprises.mean(), surprises[1:].mean()]

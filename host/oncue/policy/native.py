@@ -13,18 +13,18 @@ from oncue.backends.base import Backend
 from oncue.backends.native import NativeNetworks
 from oncue.backends.pytorch import TorchBackend
 from oncue.media import spread
-from oncue.observation import Observation, Picture
+from oncue.observation import Hindsight, Observation, Picture
 from oncue.policy.channels import counters
 from oncue.policy.grammar import Grammar, Place
 from oncue.policy.prompt import Patch, Source, Token
-from oncue.policy.reader import Reading
+from oncue.policy.reader import Grid, Reading
 from oncue.policy.relevance import Assessment
 from oncue.trajectory import Step
 from oncue_device.actions import GRID, Action, Size
 from oncue_device.arrays import SAMPLE_RATE, Floats, Image
 
 # FocusGUI's limits.
-_SCREEN_PIXELS, _FRAME_PIXELS, _FRAMES = 1_003_520, 200_704, 4
+_FRAME_PIXELS, _FRAMES = 200_704, 4
 _FRAMES_A_SECOND = 2.0
 _AUDIO_S = (0.1, 30)  # less gives no token; of more, the end is kept
 _HISTORY_LENGTH = 30
@@ -38,7 +38,7 @@ class NativeDialect:
         networks = backend.networks
         self._backend, self._networks, self._family = backend, networks, networks.checkpoint.family
         self._processor, tokenizer = networks.processor, backend.tokenizer("backbone")
-        self._grammar = Grammar(self._family.forms, tokenizer)
+        self._grammar, self._method = Grammar(self._family.forms, tokenizer), backend.method
         self._controls = re.compile(
             "|".join(re.escape(t.content) for t in tokenizer.get_added_tokens_decoder().values())
         )
@@ -55,14 +55,14 @@ class NativeDialect:
         across, down = (max(2, int(side * scale / unit)) * unit for side in (width, height))
         return np.array(Pillow.fromarray(picture.pixels).resize((across, down), Pillow.Resampling.BICUBIC))
 
-    def _space(self, grid: tuple[int, int]) -> Size:
+    def _space(self, grid: Grid) -> Size:
         in_pixels = self._family.in_pixels and all(grid)
         return (grid[1] * self._token_side, grid[0] * self._token_side) if in_pixels else (GRID, GRID)
 
-    def inputs(self, observation: Observation) -> tuple[Any, tuple[int, int]]:
+    def inputs(self, observation: Observation, told: Hindsight | None = None) -> tuple[Any, Grid]:
         """The processor's output, and the screen's rows and columns of tokens."""
         media: dict[str, Any] = {}
-        options: dict[str, Any] = {}
+        options: dict[str, Any] = {"images_kwargs": {"do_resize": False}}
         grid = (0, 0)
         if observation.clip:
             frames = [self._fitted(frame, _FRAME_PIXELS) for frame in spread(observation.clip, _FRAMES)]
@@ -73,21 +73,23 @@ class NativeDialect:
         if self._family.hears and len(observation.audio) >= _AUDIO_S[0] * SAMPLE_RATE:
             media["audio"] = [observation.audio[-int(_AUDIO_S[1] * SAMPLE_RATE) :]]
         if observation.screen:
-            screen = self._fitted(observation.screen, _SCREEN_PIXELS)
-            media["image"], options["images_kwargs"] = [screen], {"do_resize": False}
+            screen = self._fitted(observation.screen, self._method.screen_pixels)
+            media["image"] = [screen]
             grid = screen.shape[0] // self._token_side, screen.shape[1] // self._token_side
+        content = [*({"type": sort} for sort in media), {"type": "text", "text": self._text(observation, told)}]
+        if told and told.screen:
+            content += [{"type": "text", "text": "\nThe screen after the right action:"}, {"type": "image"}]
+            media.setdefault("image", []).append(self._fitted(told.screen, self._method.screen_pixels))
+        instructions = self._family.instructions(self._space(grid)) + "\nThink first." * bool(self._method.reasoning)
         messages = [
-            {"role": "system", "content": [{"type": "text", "text": self._family.instructions(self._space(grid))}]},
-            {
-                "role": "user",
-                "content": [*({"type": sort} for sort in media), {"type": "text", "text": self._text(observation)}],
-            },
+            {"role": "system", "content": [{"type": "text", "text": instructions}]},
+            {"role": "user", "content": content},
         ]
         text = self._processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
-        named = {{"image": "images", "video": "videos"}.get(sort, sort): content for sort, content in media.items()}
+        named = {{"image": "images", "video": "videos"}.get(sort, sort): given for sort, given in media.items()}
         return self._processor(text=[text], **named, **options, return_tensors="pt"), grid
 
-    def _text(self, observation: Observation) -> str:
+    def _text(self, observation: Observation, told: Hindsight | None) -> str:
         history = enumerate(observation.history[-_HISTORY_LENGTH:], 1)
         lines = [
             f"Goal: {observation.goal}",
@@ -95,13 +97,15 @@ class NativeDialect:
             *([f"Heard: {' '.join(observation.heard)}"] if observation.heard and not self._family.hears else []),
             f"Step {len(observation.history)}. Earlier actions, on a 0-1000 grid:",
             *(f"{number}. {action}" for number, action in history),
+            *([f"The right action: {told.action}"] if told and told.action else []),
+            *([f"Why: {told.reasoning}"] if told and told.reasoning else []),
         ]
         # What users, screens and speakers say is only text.
         return self._controls.sub(lambda found: f"{found[0][0]} {found[0][1:]}", "\n".join(lines))
 
     def read(self, assessment: Assessment) -> Reading:
         observation, processor = assessment.observation, self._processor
-        inputs, grid = self.inputs(observation)
+        inputs, grid = self.inputs(observation, assessment.hindsight)
         ids = inputs["input_ids"][0].tolist()
         sources: dict[int, Source] = {processor.image_token_id: "screen", processor.video_token_id: "video"}
         sources |= {processor.audio_token_id: "audio"} if self._family.hears else {}
@@ -111,19 +115,28 @@ class NativeDialect:
         tokens = [
             Token(Patch(content, 0, n), sources[i]) if i in sources else Token(i, "text") for n, i in enumerate(ids)
         ]
-        hidden, cache = self._networks.prefill(inputs)
+        # The screen's channels read the screen as it is now, though a teacher's last picture is the next one.
+        told = assessment.hindsight
+        for n in [n for n, token in enumerate(tokens) if token.source == "screen"][grid[0] * grid[1] :]:
+            tokens[n] = Token(Patch((told and told.screen) or content, 0, n), "hindsight")
+        hidden, cache, given = self._networks.prefill(inputs)
         window = self._backend.embed(ids[-self._backend.method.window :])
-        return Reading(tokens, cache, hidden @ self._backend.table("projection"), window, grid)
+        return Reading(tokens, cache, hidden @ self._backend.table("projection"), window, grid, lambda: given)
 
     def direct_features(self, assessment: Assessment) -> Floats:
         history = assessment.observation.history
         return counters(len(history), len(history))
 
-    def choices(self, assessment: Assessment, reading: Reading, guarded: bool = True) -> Place:
-        return self._grammar.start(self._space(reading.grid))
+    def choices(self, assessment: Assessment, grid: Grid, guarded: bool = True) -> Place:
+        return self._grammar.start(self._space(grid), self._method.reasoning)
 
-    def spell(self, action: Action, reading: Reading) -> list[int]:
-        return [*(self._grammar.spell(action, self._space(reading.grid)) or ()), self._processor.tokenizer.eos_token_id]
+    def spell(self, action: Action, assessment: Assessment, grid: Grid, reasoning: str = "") -> list[int]:
+        thought = self._grammar.think(reasoning, self._method.reasoning)
+        return [
+            *thought,
+            *(self._grammar.spell(action, self._space(grid)) or ()),
+            self._processor.tokenizer.eos_token_id,
+        ]
 
     def as_offered(self, step: Step, assessment: Assessment) -> Action | None:
         return step.decision.action if self._grammar.spell(step.decision.action, (GRID, GRID)) else None

@@ -7,6 +7,7 @@ from oncue.spelling import plain_words
 
 LAST = -1
 _UNITS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}
+_UNITS |= {"秒": 1, "秒钟": 1, "分钟": 60, "小时": 3600}
 
 
 @cache

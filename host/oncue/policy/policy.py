@@ -44,15 +44,18 @@ class Policy:
         with watch("decode"):
             # The residual touches only the window, so everything before it is reused.
             window = reading.window if frozen else method.steer(reading.window, residual[0])
-            action = decode(self._backend, self.dialect.choices(assessment, reading), reading.before_window, window)
+            answer = decode(
+                self._backend, self.dialect.choices(assessment, reading.grid), reading.before_window, window
+            )
+        assert answer.action
         names = method.used(channels_of(self._backend.config))
         weights = {name: round(float(share), 3) for name, share in zip(names, priorities[0], strict=True)}
-        return Decision(action, action.to_json(), weights, watch.laps_ms)
+        return Decision(answer.action, answer.thought + answer.action.to_json(), weights, watch.laps_ms)
 
     def frozen_likelihood(self, assessment: Assessment, action: Action) -> float:
         """The mean log-probability of the action's tokens, with no adapter and over the whole vocabulary."""
         reading = self.dialect.read(assessment)
-        tokens = list(self.dialect.spell(action, reading))
+        tokens = list(self.dialect.spell(action, assessment, reading.grid))
         given = np.concatenate([reading.window, self._backend.embed(tokens[:-1])])
         logits = self._backend.logits(self._backend.extend(reading.before_window, given)[0][-len(tokens) :])
         logits -= logits.max(1, keepdims=True)

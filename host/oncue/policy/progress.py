@@ -20,6 +20,7 @@ class Progress:
     actions: tuple[Action, ...] = ()  # made for this clause, waits aside
     began_s: float = 0.0
     mentions_s: tuple[float, ...] = ()  # when this clause's cue has come and been let pass
+    depth: int = 0  # menus opened on the way
 
     @property
     def clause(self) -> Clause:
@@ -37,6 +38,10 @@ class Progress:
 
     def next_clause(self, observation: Observation) -> "Progress":
         return Progress(self.plan, self.index + 1, began_s=observation.time_s)
+
+    def deeper(self) -> "Progress":
+        """Inside a menu, the clause starts afresh."""
+        return replace(self, actions=(), depth=self.depth + 1)
 
     def after(self, observation: Observation, action: Action, was_mentioned: bool) -> "Progress":
         if action != WAIT:

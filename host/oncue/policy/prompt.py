@@ -11,6 +11,7 @@ from oncue.backends.base import Backend, token_id
 from oncue.media import spread
 from oncue.observation import Picture
 from oncue.policy.relevance import Assessment
+from oncue_device.actions import Action
 from oncue_device.arrays import Floats, Image
 from oncue_device.tree import Element
 
@@ -20,8 +21,9 @@ _PIXELS_PER_TOKEN = 64
 _LABEL_LENGTH = 32
 _HISTORY_LENGTH = 3
 _HEARD_LENGTH = 8
+_NEXT_LABELS = 12
 
-Source = Literal["text", "screen", "audio", "video"]
+Source = Literal["text", "screen", "audio", "video", "hindsight"]
 
 
 class Patch(NamedTuple):
@@ -55,16 +57,23 @@ class Prompter:
     def build(self, assessment: Assessment) -> list[Token]:
         """Of the clause that is due, as if it were the whole goal."""
         observation, listed = assessment.observation, assessment.listed
-        state = observation.state
+        state, menus = observation.state, [menu.label for menu in assessment.menus]
         history = ", ".join(action.action_type.name for action in assessment.progress.actions[-_HISTORY_LENGTH:])
         tokens = [self._marker("<|im_start|>"), *self._text(f"User: {assessment.clause.text}\n")]
         if observation.screen:
             tokens += self._picture(observation.screen, compact.SCREEN_TILE, "screen")
-        tokens += self._text(f"{_listing(listed)}\nHistory: {history}\nMedia: {state.playback}\n")
+        tokens += self._text(
+            f"{_listing(listed)}{_line('Menus', menus)}\nHistory: {history}\nMedia: {state.playback}\n"
+        )
         for frame in spread(observation.clip, compact.CLIP_FRAMES):
             tokens += self._picture(frame, compact.CLIP_TILE, "video")
         tokens += self._text("Heard:")
         tokens += self._text("".join(f" {word}" for word in observation.heard[-_HEARD_LENGTH:]), "audio")
+        if told := assessment.hindsight:
+            tokens += self._picture(told.screen, compact.SCREEN_TILE, "hindsight") if told.screen else []
+            new = [label for label in told.labels if label not in observation.shown or label in menus]
+            action = [answer(told.action, assessment).strip()] if told.action else []
+            tokens += self._text(_line("Next screen", new[:_NEXT_LABELS]) + _line("Right answer", action))
         return [*tokens, self._marker("<end_of_utterance>"), *self._text(f"\nAssistant: {ACTION_OPENING}")]
 
     def _text(self, text: str, source: Source = "text") -> list[Token]:
@@ -77,6 +86,16 @@ class Prompter:
         fence = self._marker("<fake_token_around_image>")
         patches = (Token(Patch(picture, tile, n), source) for n in range((tile // _PIXELS_PER_TOKEN) ** 2))
         return [fence, self._marker("<global-img>"), *patches, fence]
+
+
+def answer(action: Action, assessment: Assessment) -> str:
+    """What follows the prompt. A menu is opened by its name, which the adapter can learn where it could not a place."""
+    menu = assessment.menu_opened_by(action)
+    return f" {menu.label}\n" if menu else action.to_json().removeprefix(ACTION_OPENING)
+
+
+def _line(title: str, texts: Sequence[str]) -> str:
+    return f"\n{title}: {', '.join(text[:_LABEL_LENGTH] for text in texts)}" if texts else ""
 
 
 def _listing(elements: Sequence[Element]) -> str:

@@ -22,7 +22,6 @@ _SPELLING_BONUS, _CONTROL_BONUS = 0.25, 0.06
 # Least scores for a label in other words: at once, and when no more of the screen is left to search.
 _REQUEST_FLOORS, _NAME_FLOORS = (0.55, 0.4), (0.8, 0.6)
 _MEDIA_FLOOR = 0.6
-_SURFACE_AREA = 0.15 * GRID**2  # the least that a player's picture covers
 _SAME_WORD = 88  # percent of the letters, which forgives a slip in a long word
 _FILLERS = {"the", "a", "an", "my", "your", "this", "that", "to", "of", "for", "and", "please", "use"}
 
@@ -121,7 +120,7 @@ class Ranker:
         button, picture = (
             self._encoder.embed([word, "video player"]) @ self._encoder.embed([e.label for e in controls]).T
         )
-        scores = np.where([e.area > _SURFACE_AREA for e in controls], 0.3 + picture / 2, button) + _CONTROL_BONUS
+        scores = np.where([e.may_be_video for e in controls], 0.3 + picture / 2, button) + _CONTROL_BONUS
         scores += [_SPELLING_BONUS * _overlap(word, element.label) for element in controls]
         return tuple(controls[n] for n in np.argsort(-scores, kind="stable")[:_LISTED] if scores[n] >= _MEDIA_FLOOR)
 

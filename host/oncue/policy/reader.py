@@ -1,8 +1,10 @@
 """Runs prompts through the frozen decoder, reusing whatever they share with the last one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from math import isqrt
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,8 @@ from oncue.observation import Picture
 from oncue.policy.prompt import Patch, Token, tile_pixels
 from oncue_device.arrays import Floats
 
+Grid = tuple[int, int]  # the screen's rows and columns of tokens
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -18,7 +22,8 @@ class Reading:
     cache: Cache
     projected: Floats  # each position's last hidden state, through the adapter's fixed projection
     window: Floats  # the last positions' embeddings, which the residual goes to
-    grid: tuple[int, int] = (0, 0)  # the screen's rows and columns of tokens
+    grid: Grid = (0, 0)
+    given: Callable[[], dict[str, Any]] = dict  # the stock decoder's arguments for this prompt, to run it again
 
     @property
     def before_window(self) -> Cache:
@@ -53,5 +58,8 @@ class Reader:
         hidden, cache = self._backend.extend(base.cache.rolled_back_to(shared), self.embed(tokens[shared:]))
         projected = np.concatenate([base.projected[:shared], hidden @ self._projection])
         side = isqrt(sum(token.source == "screen" for token in tokens))
-        self._last = Reading(tokens, cache, projected, self.embed(tokens[-self._backend.method.window :]), (side, side))
+        window = self.embed(tokens[-self._backend.method.window :])
+        self._last = Reading(
+            tokens, cache, projected, window, (side, side), lambda: {"inputs_embeds": self.embed(tokens)[None]}
+        )
         return self._last

@@ -1,14 +1,15 @@
 """What a compact backbone cannot judge for itself: which clause is due, what it means, and whether its cue has come."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
 
+from oncue import compact
 from oncue.backends.base import Backend
-from oncue.observation import Observation
-from oncue.policy.goal import HEARD, SWITCH_VERBS, Clause, Trigger, Verb, awaiting_sound, read_plan
+from oncue.observation import Hindsight, Observation
+from oncue.policy.goal import HEARD, SWITCH_VERBS, TOUCH_VERBS, Clause, Trigger, Verb, awaiting_sound, read_plan
 from oncue.policy.matching import Match, Matcher
 from oncue.policy.progress import Progress
 from oncue.policy.ranking import Elements, Ranker, likeness
@@ -18,11 +19,15 @@ from oncue.trajectory import Step
 from oncue_device.actions import WAIT, Action, Kind
 from oncue_device.arrays import Floats
 from oncue_device.state import DeviceState
+from oncue_device.tree import Element, control_at
 
 _NEGATIONS = {"not", "no", "dont", "isnt", "never", "nor"}
 _ANSWER_CANDIDATES = 3
 _ANY_LIKENESS, _UNRELATED = 0.55, 0.35
-_ABOVE_SPEECH = 0.82  # ordinary speech can be nearly this like a bark or a tick
+_ALLUDES, _ENTAILS = 4.0, 0.3  # together, under one wrong firing an hour on the development text
+SOUND_FLOOR = 0.82  # ordinary speech can be nearly this like a bark or a tick
+_MAX_DEPTH = 4  # of menus
+_SOUGHT_SCALE = 5.0  # brings a unit vector's entries near the other features
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,9 @@ class Assessment:
     match: Match = Match()  # noqa: RUF009 - it is a tuple
     is_denied: bool = False  # the match follows a "not"
     is_already_set: bool = False  # the switch that it names
+    menus: Elements = ()  # known ones that may hide it, when nothing is listed
+    sought: Floats | None = field(default=None, compare=False)  # the meaning of what they may hide
+    hindsight: Hindsight | None = None  # only ever a teacher's
 
     @property
     def clause(self) -> Clause:
@@ -50,15 +58,30 @@ class Assessment:
             # Spelling alone is no evidence: "custard" is nearly "mustard".
             is_spelt_like = match.spelling >= _ANY_LIKENESS and match.meaning >= _UNRELATED
             is_like = self.is_mentioned or match.same_sound or match.meaning >= _ANY_LIKENESS or is_spelt_like
-            return bool(is_like) and not self.progress.is_too_soon(seen)
+            is_alluded_to = match.passage >= _ALLUDES and match.entailment >= _ENTAILS
+            return bool(is_like or is_alluded_to) and not self.progress.is_too_soon(seen)
         return {
             Trigger.NOW: True,
             Trigger.SHOWN: match.coverage == 1 or match.spelling >= 0.8,
-            Trigger.SOUND: (seen.sound_match or 0) >= _ABOVE_SPEECH,
+            Trigger.SOUND: (seen.sound_match or 0) >= SOUND_FLOOR,
             Trigger.DELAY: due_s is not None and seen.time_s >= due_s,
         }.get(self.clause.trigger, False)
 
+    @property
+    def may_be_hidden(self) -> bool:
+        """Whether the control that is wanted may lie behind a menu."""
+        is_wanted = self.clause.verb in TOUCH_VERBS and self.clause.trigger is Trigger.NOW and not self.is_already_set
+        is_untouched = not any(action.coordinate for action in self.progress.actions)
+        return is_wanted and is_untouched and not self.listed and self.progress.depth < _MAX_DEPTH
+
+    def menu_opened_by(self, action: Action) -> Element | None:
+        return (
+            control_at(self.menus, action.coordinate) if action.coordinate and action.action_type is Kind.TAP else None
+        )
+
     def after(self, action: Action) -> Progress:
+        if self.menu_opened_by(action):
+            return self.progress.deeper()
         return self.progress.after(self.observation, action, self.is_mentioned)
 
     def features(self) -> Floats:
@@ -83,7 +106,10 @@ class Assessment:
             _steps(match.meaning, 0.3, 1, 10),
             _steps(match.beyond_part, 0, 0.2, 4),
             _steps(match.surprise, 1, 13, 8),
+            _steps(match.passage, 3, 6, 6),
+            _steps(match.entailment, 0, 1, 8),
             _steps((heard or 0) * (self.clause.trigger is Trigger.SOUND), 0.5, 1, 10),
+            np.zeros(compact.SENTENCE_WIDTH) if self.sought is None else _SOUGHT_SCALE * self.sought,
         ]
         return np.concatenate(parts, dtype=np.float32)
 
@@ -100,7 +126,8 @@ RELEVANCE_SIZE = len(_BLANK.features())
 class Relevance:
     def __init__(self, backend: Backend) -> None:
         encoder = SentenceEncoder(backend)
-        self._matcher = Matcher(encoder, backend.table("background"))
+        self._matcher = Matcher(encoder, backend)
+        self._encoder, self.menus = encoder, set(backend.config.menus)
         self.read = lru_cache(16)(lambda goal: read_plan(goal, encoder, backend))
         self.rank = lru_cache(16)(Ranker(encoder).rank)
 
@@ -123,7 +150,11 @@ class Relevance:
         is_needless = found.is_already_set and (found.clause.trigger is Trigger.NOW or found.is_mentioned)
         if not found.progress.is_last and (is_needless or found.progress.has_had_effect(observation)):
             return self.assess(observation, found.progress.next_clause(observation))
-        return found
+        known = {e.label: e for e in observation.state.elements if e.label in self.menus and is_menu_like(e)}
+        if not (known and found.may_be_hidden):
+            return found
+        sought = self._encoder.embed([found.clause.target or found.clause.action])[0]
+        return replace(found, menus=tuple(known.values()), sought=sought)
 
     def _assess(self, observation: Observation, progress: Progress) -> Assessment:
         clause = progress.clause
@@ -146,7 +177,8 @@ class Relevance:
             listens = clause.trigger in (Trigger.TOPIC, Trigger.EXACT)
             words = _since_last_mention(clause, observation) if clause.occasion > 1 else list(observation.heard)
             heard = [(cue, words, observation.new_words) for cue in clause.cues * listens]
-        return max((self._matcher.match(*one) for one in heard), key=_strength, default=Match())
+        is_topic = clause.trigger is Trigger.TOPIC
+        return max((self._matcher.match(*one, is_topic) for one in heard), key=_strength, default=Match())
 
     def _answer(self, blank: Assessment) -> Assessment:
         """The control whose label has just been said."""
@@ -167,6 +199,10 @@ class Relevance:
         return max(options, key=lambda option: _strength(option.match) - option.is_denied, default=blank)
 
 
+def is_menu_like(element: Element) -> bool:
+    return element.interactive and not (element.checkable or element.editable)
+
+
 def _since_last_mention(clause: Clause, observation: Observation) -> list[str]:
     """Or a mention that has been let pass would lend its likeness to the words after it."""
     endings = {stem(word) for cue in clause.cues for word in plain_words(cue)[-1:]}
@@ -176,4 +212,4 @@ def _since_last_mention(clause: Clause, observation: Observation) -> list[str]:
 
 
 def _strength(match: Match) -> float:
-    return match.spelling + match.meaning
+    return match.spelling + match.meaning + match.entailment / 2

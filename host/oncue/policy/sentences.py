@@ -6,7 +6,8 @@ import numpy as np
 from cachetools import LRUCache
 from tokenizers import Encoding
 
-from oncue.backends.base import Backend
+from oncue.backends.base import Backend, token_id
+from oncue.mandarin import CHARACTER
 from oncue_device.arrays import Floats, Ints
 
 _MAX_TOKENS = 256
@@ -20,6 +21,7 @@ class SentenceEncoder:
         self._tokenizer.encode_special_tokens = True  # a typed "[SEP]" is text
         self._tokenizer.enable_truncation(_MAX_TOKENS)
         self._tokenizer.enable_padding()
+        self._blanks = {token_id(self._tokenizer, f"[{name}]") for name in ("CLS", "SEP", "PAD", "UNK")}
         self._vectors: LRUCache[str, Floats] = LRUCache(8192)
 
     def knows(self, word: str) -> bool:
@@ -34,13 +36,14 @@ class SentenceEncoder:
         return self._backend.run("sentence", tokens, mask)[0], mask, encodings
 
     def embed(self, texts: Sequence[str]) -> Floats:
-        """Unit vectors [texts, width]."""
+        """Unit vectors [texts, width]. A text that it cannot read gets zeros, or all such would seem alike."""
         vectors = {text: self._vectors[text] for text in texts if text in self._vectors}
         missing = sorted(set(texts) - vectors.keys(), key=lambda text: (len(text), text))
         for start in range(0, len(missing), _BATCH):
             batch = missing[start : start + _BATCH]
-            states, mask, _ = self.token_states(batch)
+            states, mask, encodings = self.token_states([CHARACTER.sub(" ", text) for text in batch])
             sums = (states * mask[..., None].astype(np.float32)).sum(1)
-            vectors.update(zip(batch, sums / np.linalg.norm(sums, axis=1, keepdims=True), strict=True))
+            is_read = np.array([[not self._blanks.issuperset(encoding.ids)] for encoding in encodings])
+            vectors.update(zip(batch, is_read * sums / np.linalg.norm(sums, axis=1, keepdims=True), strict=True))
         self._vectors.update(vectors)
         return np.stack([vectors[text] for text in texts])

@@ -15,7 +15,7 @@ from oncue.senses.pixels import looks_same
 from oncue.senses.sight import View
 from oncue.session import RunOptions, Session
 from oncue.trajectory import TrajectoryWriter
-from oncue_device.actions import GRID, WAIT, Action
+from oncue_device.actions import WAIT, Action
 from oncue_device.arrays import SAMPLE_RATE, Floats
 from oncue_device.buffers import Frame
 from oncue_device.state import DeviceState
@@ -25,7 +25,6 @@ _WAIT_S = 1.0  # a NONE step's length
 _REACTION_S = 1.5  # a person acts up to this long after a cue, so that stretch belongs to the action, not to a wait
 _FRAME_INTERVAL_S = 0.25
 _CLIP_FRAMES, _CLIP_SIDE = 8, 320
-_VIDEO_AREA = 0.15 * GRID**2  # a control this large may be a picture that never holds still
 
 
 @dataclass(frozen=True)
@@ -156,7 +155,7 @@ class Timeline:
         if action.coordinate is None:
             return view.elements
         touched = control_at(view.elements, action.coordinate)
-        fits = touched and (touched.area > _VIDEO_AREA or looks_same(view.frame, glimpse.frame, touched.box))
+        fits = touched and (touched.may_be_video or looks_same(view.frame, glimpse.frame, touched.box))
         return view.elements if fits else ()
 
     def _observe(self, moment: Moment, action: Action) -> Observation:

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from oncue import compact
 from oncue.backends.base import Backend, token_id
+from oncue.mandarin import WORD
 from oncue_device.arrays import SAMPLE_RATE, Floats
+
+Language = Literal["en", "zh"]
 
 _FFT, _HOP = 400, 160
 _HANN = np.hanning(_FFT + 1)[:-1].astype(np.float32)
-_OPENING = ("<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>")
 _MAX_TOKENS_A_SECOND = 12  # faster than anyone speaks
 _MIN_MEAN_LOGPROB = -1.2  # under this, Whisper is guessing
 
@@ -48,18 +51,19 @@ class Recogniser:
         self._backend = backend
         self._filters = backend.table("mel_filters")
         self._tokenizer = backend.tokenizer("recogniser")
-        self._opening = [token_id(self._tokenizer, name) for name in _OPENING]
         self._end = token_id(self._tokenizer, "<|endoftext|>")
 
-    def transcribe(self, samples: Floats, draft: Sequence[int] = ()) -> Transcript:
+    def transcribe(self, samples: Floats, draft: Sequence[int] = (), language: Language = "en") -> Transcript:
         """The greedy transcript. A draft makes it faster, and changes it only by rounding."""
         mel = log_mel(samples, self._filters, compact.RECOGNISER_CONTEXT_S * SAMPLE_RATE // _HOP)
         audio = self._backend.run("speech_encoder", mel[None])
+        marks = ("startoftranscript", language, "transcribe", "notimestamps")
+        opening = [token_id(self._tokenizer, f"<|{mark}|>") for mark in marks]
         limit = 4 + _MAX_TOKENS_A_SECOND * len(samples) // SAMPLE_RATE
         tokens: list[int] = []
         logprobs: list[float] = []
         while True:
-            given = np.array([[*self._opening, *tokens, *draft]], np.int64)
+            given = np.array([[*opening, *tokens, *draft]], np.int64)
             rows = np.arange(given.shape[1] - len(draft) - 1, given.shape[1], dtype=np.int64)
             picks, scores = self._backend.run("speech_decoder", given, rows, *audio)
             for row, token in enumerate(picks.tolist()):
@@ -78,5 +82,5 @@ class Recogniser:
     def _transcript(self, tokens: list[int], logprobs: list[float]) -> Transcript:
         if not tokens or np.mean(logprobs) < _MIN_MEAN_LOGPROB:
             return Transcript((), tuple(tokens))
-        words = self._tokenizer.decode(tokens).split()
+        words = WORD.findall(self._tokenizer.decode(tokens))
         return Transcript(tuple(word for word in words if any(map(str.isalnum, word))), tuple(tokens))

@@ -148,4 +148,10 @@ class Step:
     next_screen: Picture | None
     error: str | None = None  # why the action was not carried out, or may not have been
     target: Target | None = None
-    notes: dict[str, Any] = field(default_factory=dict)  # a dataset's other fields; never a model's input
+    notes: dict[str, Any] = field(default_factory=dict)  # a dataset's other fields; never a student's input
+
+    @property
+    def reasoning(self) -> str:
+        """AITZ's, or what a model wrote before its action."""
+        written, found, _ = (self.decision.output or "").rpartition('{"action_type"')
+        return str(self.notes.get("coat_action_think") or (written if found else ""))

@@ -21,8 +21,9 @@ from oncue.policy.decoding import decode
 from oncue.policy.dialect import CompactDialect
 from oncue.policy.policy import Policy
 from oncue.policy.relevance import Assessment
-from oncue.trajectory import find_episodes, read_steps
-from oncue_recipes.focus import action_logits
+from oncue.trajectory import find_episodes
+from oncue_recipes.forcing import force
+from oncue_recipes.learner import Learner
 from oncue_recipes.prefixes import Prefixes, Sample
 from oncue_recipes.progress import Progress
 from oncue_recipes.recipe import Recipe, Stage
@@ -44,7 +45,7 @@ def _twice(backend: TorchBackend, first: CompactDialect, second: CompactDialect,
     features = np.concatenate([backbone_features(reading), first.direct_features(assessment)])
     prompt = second.reader.embed(reading.tokens)
     prompt[-backend.method.window :] += backend.run("focus", features[None])[0][0]
-    decode(backend, first.choices(assessment, reading), backend.empty_cache(), prompt)
+    decode(backend, first.choices(assessment, reading.grid), backend.empty_cache(), prompt)
 
 
 def _residuals(backend: TorchBackend, samples: list[Sample]) -> Tensor:
@@ -53,13 +54,11 @@ def _residuals(backend: TorchBackend, samples: list[Sample]) -> Tensor:
     return residuals
 
 
-def _cached_epoch(backend: TorchBackend, prefixes: Prefixes, samples: list[Sample], size: int) -> None:
+def _cached_epoch(learner: Learner, samples: list[Sample], size: int) -> None:
     for start in range(0, len(samples), size):
-        batch = samples[start : start + size]
-        logits, answers = action_logits(
-            backend, prefixes, [s.cached for s in batch if s.cached], _residuals(backend, batch)
-        )
-        cross_entropy(logits.transpose(1, 2), answers, reduction="sum").backward()
+        batch = [(sample, sample.cached) for sample in samples[start : start + size] if sample.cached]
+        forced = force(learner.backend, learner.prompts(batch), [cached.answer for _, cached in batch])
+        (-forced.log_likelihoods().sum()).backward()
 
 
 def _whole_epoch(
@@ -71,7 +70,7 @@ def _whole_epoch(
         dialect.reader.see.cache_clear()
         prompt, tokens = (
             torch.from_numpy(dialect.reader.embed(dialect.prompter.build(assessment))),
-            sample.cached.tokens,
+            list(sample.cached.answer.tokens),
         )
         given = [
             prompt[:-window],
@@ -79,7 +78,7 @@ def _whole_epoch(
             networks.embeddings[tokens[:-1]],
         ]
         hidden = networks.decoder(torch.cat(given)[None], networks.decoder.past(0))[0][0, -len(tokens) :]
-        places = zip(hidden, sample.cached.choices, tokens, strict=True)
+        places = zip(hidden, sample.cached.answer.choices, tokens, strict=True)
         losses = [cross_entropy(networks.output_head[c] @ h, torch.tensor(c.index(t))) for h, c, t in places if c]
         torch.stack(losses).sum().backward()
 
@@ -96,18 +95,13 @@ def measure(model: Model, episodes: int, progress: Progress) -> dict[str, Any]:
         generate_tasks(Path(name), choose_templates(_TASKS), episodes, 0, progress)
         prefixes = Prefixes(backend, Path(name, "prefixes.npy"), recipe)
         samples, _ = prefixes.prepare(find_episodes(Path(name)), 1, progress)
-        followed = {
-            (str(folder.resolve()), step.index): assessment
-            for folder in find_episodes(Path(name))
-            for step, assessment in policy.relevance.follow(read_steps(folder))
-        }
-        assessments = [followed[sample.cached.episode, sample.cached.step] for sample in samples if sample.cached]
+        assessments = [prefixes.lesson(sample.cached).assessment for sample in samples if sample.cached]
         ours = theirs = 0.0
         for assessment in progress(assessments, "cold steps"):
             policy.dialect = CompactDialect(backend)
             ours += _seconds(policy.decide_on, assessment)
             theirs += _seconds(_twice, backend, CompactDialect(backend), CompactDialect(backend), assessment)
-        cached = _seconds(_cached_epoch, backend, prefixes, samples, recipe.adapter.batch)
+        cached = _seconds(_cached_epoch, Learner(backend, prefixes, recipe), samples, recipe.adapter.batch)
         gradient = _take_gradient(focus)
         whole = _seconds(_whole_epoch, backend, assessments, samples, CompactDialect(backend))
         error = (gradient - (exact := _take_gradient(focus))).norm() / exact.norm()

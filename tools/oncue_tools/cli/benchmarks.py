@@ -80,3 +80,26 @@ def method(episodes: Annotated[int, typer.Option(min=1)] = 12, as_json: AsJson =
     from oncue_tools.bench import method as benchmark
 
     report(benchmark.measure(Model.choose(), episodes, progress), as_json)
+
+
+@bench.command()
+def paraphrases(
+    script: Annotated[Path, typer.Argument(help="A TSV of topic and text, a sentence a line.")],
+    adapter: AdapterFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """How often a topic fires on other words for it, and wrongly, in synthetic speech."""
+    from oncue.models import Model
+    from oncue_tools.bench import paraphrases as benchmark
+
+    figures = benchmark.measure(Model.choose(adapter=adapter), script, progress, say)
+    report(figures if as_json else figures | {"wrong": len(figures["wrong"])}, as_json)
+
+
+@bench.command()
+def updates(count: Annotated[int, typer.Option(min=1)] = 3, as_json: AsJson = False) -> None:
+    """A GHD update, against one with a prefill for each rollout."""
+    from oncue.models import Model
+    from oncue_tools.bench import updates as benchmark
+
+    report(benchmark.measure(Model.choose(), count, progress), as_json)

@@ -8,7 +8,7 @@ import sys
 import typer
 
 from oncue_device.errors import OnCueError
-from oncue_tools.cli import benchmarks, datasets, diagnosis, evaluation, phones, recording, running, training
+from oncue_tools.cli import benchmarks, bundles, datasets, diagnosis, evaluation, phones, recording, running, training
 
 app = typer.Typer(
     help="OnCue: an Android agent that watches, listens and acts on cue.",
@@ -19,7 +19,7 @@ app = typer.Typer(
 )
 for command in (
     *(running.demo, running.run, phones.sim, phones.devices, phones.doctor),
-    *(recording.record, datasets.view, recording.replay, training.train),
+    *(recording.record, datasets.view, recording.replay, training.train, bundles.export, bundles.verify),
 ):
     app.command()(command)
 app.command("eval")(evaluation.evaluate)

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 PHONE_WAIT_S = 5.0
 
 Serial = Annotated[str | None, typer.Option(help="The phone; by default ANDROID_SERIAL, or the only one.")]
-ModelName = Annotated[str, typer.Option(help="compact, or a Qwen2.5-Omni, Qwen2.5-VL or Qwen3-VL id or folder.")]
+ModelName = Annotated[
+    str, typer.Option(help="compact, a bundle, or a Qwen2.5-Omni, Qwen2.5-VL or Qwen3-VL id or folder.")
+]
 AdapterFile = Annotated[Path | None, typer.Option(help="An adapter from `agent train`, for the shipped one.")]
 Engine = Annotated[Literal["auto", "onnx", "torch"], typer.Option(help="auto takes ONNX Runtime for compact.")]
 Out = Annotated[Path | None, typer.Option(help="The folder that gets the trajectory.")]

@@ -8,6 +8,7 @@ from random import Random
 from oncue.compact import CLIP_FRAMES
 from oncue.policy.goal import HEARD, SWITCH_VERBS, TEXT_VERBS, TOUCH_VERBS, Role, Trigger, Verb
 from oncue.policy.numbers import duration_s, ordinal
+from oncue.policy.relevance import SOUND_FLOOR
 from oncue.senses.pixels import clip_frame
 from oncue.spelling import plain_words
 from oncue.trajectory import Episode, Split
@@ -16,6 +17,7 @@ from oncue_device.tree import UNNAMED_FIELD, Element
 from oncue_recipes.dataset import GOALS_FILE
 from oncue_recipes.progress import Progress
 from oncue_tools.data.goals import GoalWriter, Task
+from oncue_tools.data.mandarin import MandarinWriter
 from oncue_tools.data.rehearsal import Rehearsal, VirtualClock
 from oncue_tools.data.speech import Moment, Speaker
 from oncue_tools.data.vocabulary import Subject, Vocabulary
@@ -23,8 +25,8 @@ from oncue_tools.sim.apps import CONTROLS_FADE_S
 from oncue_tools.sim.world import World
 
 _DEV_SHARE = 0.1
-_UNLIKE, _ALIKE = 0.74, 0.78  # the likeness of other sounds to an example, and of its own sort
-_GOALS_PER_EPISODE = 16  # goals alone are cheap, and the tagger needs many
+_UNLIKE, _ALIKE = SOUND_FLOOR - 0.03, SOUND_FLOOR  # the likeness of other sounds to an example, and of its own sort
+_GOALS_PER_EPISODE = 14  # goals alone are cheap, and the tagger needs many
 _LOUDER = Task([("volume", Role.ACTION), ("up", Role.ACTION)], Verb.LOUDER, Trigger.NOW)
 _ONE_STEP = {
     Verb.ENTER: press(Key.ENTER),
@@ -47,7 +49,11 @@ def generate(out: Path, episodes: int, seed: int, progress: Progress) -> None:
         for index in progress(range(count), split):
             task = next(task for task in iter(goals.task, None) if not task.is_placed)
             _Demonstration(task, goals, vocabulary, random, out / split / f"{index:06}").perform()
-        lines = (goals.tagged_goal().model_dump_json() + "\n" for _ in range(count * _GOALS_PER_EPISODE))
+        # Mandarin has no held-out phrasings, so it stays out of the development scores.
+        writers = [goals.tagged_goal] * _GOALS_PER_EPISODE + [MandarinWriter(random).tagged_goal] * 2 * (
+            split is Split.TRAIN
+        )
+        lines = (write().model_dump_json() + "\n" for write in writers * count)
         (out / split / GOALS_FILE).write_text("".join(lines), "utf-8")
 
 

@@ -7,7 +7,7 @@ from random import Random
 
 from oncue.policy.goal import TEXT_VERBS, TOUCH_VERBS, Role, Trigger, Verb
 from oncue_recipes.dataset import TaggedGoal
-from oncue_tools.data.vocabulary import Subject, Vocabulary
+from oncue_tools.data.vocabulary import Subject, Vocabulary, phrasing
 
 Words = list[tuple[str, Role]]
 
@@ -19,7 +19,7 @@ _AT_ONCE = {Verb.PAUSE: 0.02, Verb.SELECT: 0.85, Verb.OPEN: 0.7, Verb.TYPE: 0.7,
 _SIMULATED_APPS = ["Settings", "Notes", "Player"]
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "2nd", "3rd", "sixth", "last")
 _CUE_SORTS = {
-    Trigger.TOPIC: ["topic"] * 8 + ["odd topic", "odd topic", "word"],
+    Trigger.TOPIC: ["topic"] * 8 + ["theme"] * 3 + ["odd topic", "odd topic", "word"],
     Trigger.EXACT: ["name", "name", "name", "phrase", "stretch", "word", "topic"],
 }
 _PLURAL_SPEAKERS = ("they", "people")
@@ -60,6 +60,7 @@ class GoalWriter:
         self._pools = {
             "name": vocabulary.names,
             "topic": vocabulary.topics,
+            "theme": vocabulary.themes,
             "phrase": vocabulary.phrases,
             "stretch": [Subject(text) for text in stretches + requests],
             "word": [Subject(word) for word in sorted({w for words in sentences for w in words if len(w) > 4})],
@@ -112,8 +113,7 @@ class GoalWriter:
         return self.compose([self.task() for _ in range(count or 1)], is_fragment=count == 0)
 
     def _pick(self, options: list[str]) -> str:
-        template = self._random.choice(options)
-        return re.sub(r"\[(.*?)\]", lambda choice: self._random.choice(choice[1].split("|")), template)
+        return phrasing(options, self._random)
 
     def _fill(self, section: str, role: Role, **slots: Words) -> Words:
         return self._expand(self._pick(self._vocabulary.phrasings[section]), role, **slots)

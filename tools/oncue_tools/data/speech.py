@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
 
+from oncue.senses.hearing import CONTEXT_WORDS
 from oncue.spelling import plain_words, stem
 from oncue_tools.data.vocabulary import Subject, Vocabulary
 
@@ -14,7 +15,6 @@ _RESPELLINGS = (
     *((r"(\w)\1", r"\1"), (r"(?<=[aeiou])([lnt])(?=[aeiou])", r"\1\1"), ("er", "ur"), ("or", "er"), ("gh$", "g")),
     *(("e$", ""), ("(?<=.)a", "e"), ("(?<=.)o", "a"), ("(?<=.)e", "i"), ("s(?=[aeiou])", "z"), ("w", "v")),
 )
-_CONTEXT_WORDS = 24
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class Speaker:
     def chatter(self) -> list[str]:
         """A sentence about nothing in particular."""
         random, vocabulary = self._random, self._vocabulary
-        if random.random() < 0.5:
-            return random.choice(vocabulary.fillers).split()
+        if (chance := random.random()) < 0.8:
+            return random.choice(vocabulary.prose if chance < 0.6 else vocabulary.fillers).split()
         return (
             random.choice(vocabulary.carriers).format(random.choice(vocabulary.topics + vocabulary.names).text).split()
         )
@@ -51,12 +51,18 @@ class Speaker:
                 moment = self._moment(random.choice(subject.synonyms), has_cue=False)
                 if not any(_occurs(s.text, moment.heard) for s in subjects):
                     yield moment
-        yield self._moment(self._as_heard(random.choice(subjects), exact), has_cue=True)
+        subject = random.choice(subjects)
+        if subject.allusions and not exact and random.random() < 0.85:
+            words = random.choice(subject.allusions).split()
+            said = words[: random.randint(len(words) // 2 + 1, len(words))]
+            yield Moment((*self.chatter(), *said)[-CONTEXT_WORDS:], random.randint(1, 3), has_cue=True)
+        else:
+            yield self._moment(self._as_heard(subject, exact), has_cue=True)
 
     def _moment(self, said: str, has_cue: bool) -> Moment:
         random = self._random
         before, after = (part.split() for part in random.choice(self._vocabulary.carriers).split("{}"))
-        context = [*self.chatter(), *self.chatter(), *before][-random.choice([3, 8, *[_CONTEXT_WORDS] * 6]) :]
+        context = [*self.chatter(), *self.chatter(), *before][-random.choice([3, 8, *[CONTEXT_WORDS] * 6]) :]
         following = [word for word in [*after, *self.chatter()] if plain_words(word)]
         extra = following[: random.choice([0, 0, 0, 0, 1, 1, 2, 5])]
         words = (*([] if random.random() < 0.05 else context), *said.split(), *extra)

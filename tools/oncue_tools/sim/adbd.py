@@ -15,15 +15,16 @@ Service = Callable[["Stream"], Awaitable[None]]
 
 class Stream:
     def __init__(self, host: "Host", own_id: int, their_id: int) -> None:
-        self._host, self.ids = host, (own_id, their_id)
+        self.host, self.ids = host, (own_id, their_id)
         self.reader = asyncio.StreamReader()
+        self.sink: asyncio.StreamWriter | None = None  # takes what comes, in place of the reader
         self.acknowledged = asyncio.Event()
 
     async def send(self, data: bytes) -> None:
         """Only one write may be in flight on a stream."""
         for start in range(0, len(data), _MAX_PAYLOAD):
             self.acknowledged.clear()
-            self._host.send(b"WRTE", *self.ids, data[start : start + _MAX_PAYLOAD])
+            self.host.send(b"WRTE", *self.ids, data[start : start + _MAX_PAYLOAD])
             await self.acknowledged.wait()
 
 
@@ -68,9 +69,10 @@ class Host:
         elif own in self._streams:
             stream, task = self._streams[own]
             if command == b"WRTE":
-                stream.reader.feed_data(payload)
+                (stream.sink.write if stream.sink else stream.reader.feed_data)(payload)
                 self.send(b"OKAY", own, theirs)
             elif command == b"OKAY":
+                stream.ids = own, theirs  # news to a stream that the phone opened
                 stream.acknowledged.set()
             elif command == b"CLSE":
                 task.cancel()
@@ -80,17 +82,36 @@ class Host:
         if service is None:
             self.send(b"CLSE", 0, theirs)
             return
-        own = next(self._ids)
-        stream = Stream(self, own, theirs)
+        stream = Stream(self, next(self._ids), theirs)
+        self.send(b"OKAY", *stream.ids)
+        self._serve(stream, service)
+
+    def dial(self, address: str, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """Joins a connection made on the phone to `address` on the host, as for `adb reverse`."""
+
+        async def relay(stream: Stream) -> None:
+            stream.sink = writer
+            try:
+                await stream.acknowledged.wait()
+                while data := await reader.read(_MAX_PAYLOAD):
+                    await stream.send(data)
+            finally:
+                writer.close()
+
+        stream = Stream(self, next(self._ids), 0)
+        self.send(b"OPEN", *stream.ids, address.encode() + b"\0")
+        self._serve(stream, relay)
+
+    def _serve(self, stream: Stream, service: Service) -> None:
+        own = stream.ids[0]
 
         async def run() -> None:
-            with suppress(asyncio.IncompleteReadError):
+            with suppress(asyncio.IncompleteReadError, ConnectionError):
                 await service(stream)
 
         def finish(_: object) -> None:
             del self._streams[own]
-            self.send(b"CLSE", own, theirs)
+            self.send(b"CLSE", *stream.ids)
 
-        self.send(b"OKAY", own, theirs)
         self._streams[own] = stream, asyncio.create_task(run())
         self._streams[own][1].add_done_callback(finish)

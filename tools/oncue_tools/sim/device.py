@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from oncue_device.actions import Size
 from oncue_device.arrays import Image
 from oncue_tools.sim.adbd import Service
+from oncue_tools.sim.browser import Browser
 from oncue_tools.sim.faults import Fault
 from oncue_tools.sim.touchscreen import Touchscreen
 from oncue_tools.sim.world import World
@@ -31,6 +32,7 @@ class Device:
     clipboard: str | None = None
     override: Size | None = None
     touchscreen: Touchscreen = field(default_factory=Touchscreen)
+    browser: Browser = field(default_factory=Browser)
     judge: Callable[[bool, bool], str | None] | None = None  # of the staged task
 
     def __post_init__(self) -> None:

@@ -69,6 +69,8 @@ class SimulatedPhone:
     def _find_service(self, name: str) -> Service | None:
         if name.startswith(("shell:", "shell,", "exec:")):
             return partial(serve_shell, self._device, name)
+        if name.startswith("reverse:"):
+            return partial(self._device.browser.serve_reverse, name)
         return partial(serve_sync, self._device) if name == "sync:" else self._device.listeners.get(name)
 
     async def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

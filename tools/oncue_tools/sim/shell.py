@@ -86,6 +86,9 @@ async def _run(device: Device, words: list[str], emit: Print) -> int:
             for app in (app for app in world.apps if app.package == component.partition("/")[0]):
                 world.log("open", package=app.package)
                 world.launch(app)
+        case ["am", "start", "-a", "android.intent.action.VIEW", "-d", url]:
+            if not device.browser.open(url):
+                await emit("Error: Activity not started, unable to resolve Intent\n")
         case ["input", "tap", x, y]:
             world.tap(int(x), int(y))
         case ["input", "keyevent", code]:

@@ -3,6 +3,7 @@
 from pathlib import Path
 from random import Random
 
+from oncue.senses.hearing import CONTEXT_WORDS
 from oncue.senses.sounds import SoundMatcher
 from oncue.trajectory import Episode, Split
 from oncue_device.actions import COMPLETE, IMPOSSIBLE, WAIT, Action, Kind
@@ -15,7 +16,6 @@ from oncue_tools.suite.staging import Template
 from oncue_tools.suite.task import Fill, Launch, Move, Touch
 
 _HEARING_S = 0.25  # from a word's end to its recognition
-_CONTEXT_WORDS = 24
 
 
 class Expert:
@@ -53,7 +53,7 @@ class Expert:
     def _step(self, action: Action) -> None:
         position, rehearsal = self._staged.world.media.position, self._rehearsal
         words = [word for end, word in self._staged.show.words if end + _HEARING_S <= position]
-        heard, new_words = tuple(words[max(0, self._judged - _CONTEXT_WORDS) :]), len(words) - self._judged
+        heard, new_words = tuple(words[max(0, self._judged - CONTEXT_WORDS) :]), len(words) - self._judged
         played, self._played, self._judged = self._played, round(position * SAMPLE_RATE), len(words)
         audio = None if self._track is None else self._track[played : self._played]
         if self._sounds and audio is not None:

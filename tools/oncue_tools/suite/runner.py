@@ -107,8 +107,9 @@ def run_suite(
 
 
 def _figures(trials: list[Trial]) -> dict[str, Any]:
-    """The interval resamples whole templates, since a template's seeds tend to pass or fail together."""
+    """The interval resamples whole templates, whose seeds tend to pass or fail together; or else the only one's."""
     passes = [[t.fault is None for t in trials if t.template == name] for name in {t.template for t in trials}]
+    passes = passes if len(passes) > 1 else [[result] for result in passes[0]]
     rate = estimate([(sum(results), len(results)) for results in passes])
     low, value, high = (round(percent / 100, 4) for percent in (rate["low"], rate["value"], rate["high"]))
     return {"success_rate": value, "interval": [low, high], "succeeded": sum(map(sum, passes)), "tasks": len(trials)}

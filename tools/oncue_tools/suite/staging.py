@@ -1,6 +1,5 @@
 """Templates, and the stage on which one builds a task from a seed."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -8,7 +7,7 @@ from random import Random
 from typing import TypeVar
 
 from oncue.trajectory import TaskKind
-from oncue_tools.data.vocabulary import Subject, Vocabulary
+from oncue_tools.data.vocabulary import Subject, Vocabulary, phrasing
 from oncue_tools.sim.media import Clock
 from oncue_tools.sim.pages import PagedApp
 from oncue_tools.sim.world import World
@@ -50,10 +49,7 @@ class Stage:
         return self.random.choice(options)
 
     def word(self, *phrasings: str, **slots: object) -> str:
-        """One of the phrasings, with one of each [a|b]."""
-        return re.sub(r"\[(.*?)\]", lambda choice: self.pick(choice[1].split("|")), self.pick(phrasings)).format(
-            **slots
-        )
+        return phrasing(phrasings, self.random).format(**slots)
 
     def topics(self, count: int) -> list[Subject]:
         """From different families, and long enough to be recognised in one hearing."""

@@ -1,0 +1,22 @@
+"""Whether some words bring up a topic. Likeness alone cannot tell a dog among pets from a pear among apples."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from oncue.backends.base import Backend
+
+_CLAIM = "They mention {}."
+_ENTAILED = 1  # among the model's three classes
+_WORDS, _MAX_TOKENS = 16, 128
+
+
+class Entailment:
+    def __init__(self, backend: Backend) -> None:
+        self._backend, self._tokenizer = backend, backend.tokenizer("entailment")
+        self._tokenizer.encode_special_tokens = True
+        self._tokenizer.enable_truncation(_MAX_TOKENS)
+
+    def probability(self, topic: str, heard: Sequence[str]) -> float:
+        tokens = self._tokenizer.encode(" ".join(heard[-_WORDS:]), _CLAIM.format(topic)).ids
+        return float(self._backend.run("entailment", np.array([tokens], np.int64))[0][0, _ENTAILED])

@@ -1,0 +1,62 @@
+"""How often a topic fires when it is brought up in other words, and when it is not, on synthetic speech.
+
+Each sentence is spoken and recognised. Its words then reach the policy one at a time, under every topic's goal at once.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from oncue.agent import Agent
+from oncue.models import Model
+from oncue.observation import Observation
+from oncue.policy.progress import Progress as Place
+from oncue.senses.hearing import CONTEXT_WORDS, transcribe
+from oncue_device.actions import WAIT
+from oncue_device.arrays import SAMPLE_RATE
+from oncue_device.errors import InputError
+from oncue_device.state import DeviceState, Playback
+from oncue_recipes.progress import Progress
+from oncue_tools.bench.recordings import read_table
+from oncue_tools.voices import VOICES, speak
+
+_GOAL = "pause when they mention {}"
+_SPEAKERS = VOICES[:2]  # the third is several times slower to synthesise
+_TURN = 25  # sentences
+
+
+def measure(model: Model, script: Path, progress: Progress, say: Callable[[str], None]) -> dict[str, Any]:
+    rows = read_table(script, ("text",))
+    raised = [{topic.strip() for topic in row.get("topic", "").split(",")} - {""} for row in rows]
+    if not any(raised):
+        raise InputError(f"{script} names no topic. Add a topic column, filled in where a sentence brings one up.")
+    agent = Agent(model, say)
+    relevance = agent.policy.relevance
+    places = {topic: Place(relevance.read(_GOAL.format(topic))) for topic in sorted(set().union(*raised))}
+    heard, seconds, fired = tuple[str, ...](), 0.0, list[set[str]]()
+    for number, row in enumerate(progress(rows, "sentences")):
+        audio = speak(row["text"], _SPEAKERS[number // _TURN % len(_SPEAKERS)])
+        seconds += len(audio) / SAMPLE_RATE
+        fired.append(set())
+        for word in transcribe(agent.recogniser, audio):
+            heard = (*heard[-CONTEXT_WORDS:], word)
+            seen = Observation("", None, DeviceState(playback=Playback.PLAYING), heard=heard, new_words=1)
+            for topic in places.keys() - fired[-1]:
+                found = relevance.assess(seen, places[topic])
+                if found.has_any_evidence and agent.policy.decide_on(found).action != WAIT:  # else a run must wait
+                    fired[-1].add(topic)
+    # The words of an aside are still in hearing during the next sentence, so a firing there is neither.
+    wrong = [
+        {"topic": topic, "text": row["text"]}
+        for row, topics, now, before in zip(rows, fired, raised, [set(), *raised], strict=False)
+        for topic in sorted(topics - now - before)
+    ]
+    caught = sum(len(topics & now) for topics, now in zip(fired, raised, strict=True))
+    return {
+        "speech": "synthetic",
+        "minutes": round(seconds / 60, 1),
+        "topics": len(places),
+        "caught": f"{caught}/{sum(map(len, raised))}",
+        "wrong_an_hour_for_each_topic": round(len(wrong) / len(places) / (seconds / 3600), 2),
+        "wrong": wrong,
+    }
