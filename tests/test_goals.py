@@ -8,6 +8,8 @@ import pytest
 from oncue.observation import Observation
 from oncue.policy.goal import Trigger, Verb
 from oncue.policy.numbers import duration_s
+from oncue.policy.policy import Policy
+from oncue.secrets import Secrets
 from oncue.spelling import plain_words
 from oncue_device.actions import COMPLETE, IMPOSSIBLE, WAIT, Action, Key, Kind, press, swipe
 from oncue_device.state import DeviceState, Playback
@@ -18,7 +20,7 @@ from oncue_tools.data.vocabulary import Vocabulary
 @pytest.mark.parametrize(
     ("text", "verb", "trigger", "cues", "target"),
     [
-        ("pause when they mention marmalade", Verb.PAUSE, Trigger.TOPIC, ("marmalade",), ""),
+        ("pause when they mention origami", Verb.PAUSE, Trigger.TOPIC, ("origami",), ""),
         ("Pause when they mention Buenos Aires.", Verb.PAUSE, Trigger.EXACT, ("Buenos Aires",), ""),
         ("stop it once he says engaged", Verb.PAUSE, Trigger.EXACT, ("engaged",), ""),
         ("when a rolling pin comes up, pause", Verb.PAUSE, Trigger.TOPIC, ("rolling pin",), ""),
@@ -54,6 +56,10 @@ def test_goals_are_cut_into_clauses(agent, text, clauses):
 def test_durations():
     texts = ["90 seconds", "2m 30s", "twenty-five minutes", "half an hour", "1.5 hours", "a few minutes", "1:30", "5"]
     assert [*map(duration_s, texts)] == [90, 150, 1500, 1800, 5400, None, None, None]
+
+
+def test_a_secret_that_is_heard_as_several_words_is_hidden():
+    assert Secrets({"KEY": "芝麻"}).hide_heard(list("是芝麻吗")) == ("是", "{KEY}", "{KEY}", "吗")
 
 
 def test_spellings_meet():
@@ -107,7 +113,10 @@ def test_a_merely_related_control_is_not_tapped(agent):
 
 def test_labels_that_the_encoder_cannot_read_are_not_alike(agent):
     assert decide(agent, "点击保存", button("删掉"), button("退出", 300)) == {IMPOSSIBLE}
-    assert decide(agent, "点击保存", button("删掉"), button("保存", 300)) == {Action(action_type=0, coordinate=(300, 325))}
+    assert decide(agent, "点击开通VIP", button("取消VIP")) == {IMPOSSIBLE}
+    assert decide(agent, "点击保存", button("删掉"), button("保存", 300)) == {
+        Action(action_type=0, coordinate=(300, 325))
+    }
 
 
 @pytest.mark.parametrize(
@@ -157,3 +166,15 @@ def test_a_mention_that_was_let_pass_does_not_fire_on_the_words_after_it(agent):
         actions.append(agent.policy.decide_on(assessment).action)
         progress = assessment.after(actions[-1])
     assert actions == [WAIT, WAIT, press(Key.MEDIA_PAUSE)]
+
+
+def test_a_taught_menu_is_offered_only_in_its_app_and_only_if_it_is_the_one(agent):
+    relevance, more = Policy(agent.backend).relevance, replace(button("More"), package="org.one")
+    relevance.menus = {"org.one/More"}
+
+    def offered(*elements, goal="turn on Tethering"):
+        return relevance.assess(Observation(goal, None, DeviceState(elements=elements))).menus
+
+    assert offered(more) == (more,) and not offered(more, button("Tethering", 300))
+    assert not offered(replace(more, package="org.two")) and not offered(more, replace(more, box=(0, 500, 90, 550)))
+    assert not offered(more, goal="tap Tethering when they say kumquat")

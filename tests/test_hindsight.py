@@ -94,7 +94,9 @@ def model(request, tmp_path_factory):
 def backend(model, data):
     """A family reasons before it acts."""
     backend = model.in_torch(None if model.adapter else Method(reasoning=5, screen_pixels=20_000))
-    backend.heads.config = backend.config.model_copy(update={"menus": learn_menus(find_episodes(data), Policy(backend))})
+    backend.heads.config = backend.config.model_copy(
+        update={"menus": learn_menus(find_episodes(data), Policy(backend))}
+    )
     return backend
 
 
@@ -106,7 +108,9 @@ def test_only_the_teacher_sees_the_next_screen_and_its_channels_read_the_current
     student = policy.dialect.read(lesson.assessment)
     teachers = [policy.dialect.read(one.for_teacher("next_screen")) for one in (lesson, other)]
     assert "hindsight" not in {token.source for token in student.tokens}
-    assert lesson.step.next_screen.key not in repr(student.tokens) and lesson.step.next_screen.key in repr(teachers[0].tokens)
+    assert lesson.step.next_screen.key not in repr(student.tokens) and lesson.step.next_screen.key in repr(
+        teachers[0].tokens
+    )
     sizes = np.cumsum(list(BACKBONE_CHANNELS.values()))[:-1]
     own, first, second = (
         dict(zip(BACKBONE_CHANNELS, np.split(backbone_features(r), sizes), strict=True)) for r in (student, *teachers)
@@ -174,11 +178,11 @@ def test_a_killed_run_resumes_exactly_and_its_weights_load(run, monkeypatch, tra
 
     def killed_once(items, description):
         for item in items:
-            seen.append(item) if description == "ghd" else None
+            seen.append(item) if description == "rollouts" else None
             if seen == [0, 1, 2]:
                 raise KeyboardInterrupt
             yield item
-            
+
     whole, scores = run(f"whole-{trains}", *settings)
     with pytest.raises(KeyboardInterrupt):
         run(f"killed-{trains}", *settings, progress=killed_once)

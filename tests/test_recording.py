@@ -1,6 +1,7 @@
 """A simulated hand demonstrates, through a real adb server; the recordings are replayed, trained on and scored."""
 
 import json
+import shutil
 import subprocess
 import threading
 import time
@@ -8,13 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from oncue.agent import Demonstrator, RunOptions
+from oncue.agent import Agent, Demonstrator, RunOptions
 from oncue.datasets.collection import open_dataset
+from oncue.models import Model
 from oncue.recording.replay import replay
 from oncue.trajectory import Outcome, find_episodes, read_episode, read_steps
 from oncue_device.actions import COMPLETE, WAIT, Action, Key, Kind, press
 from oncue_device.link import poll
 from oncue_tools.suite.catalogue import choose_templates
+from oncue_tools.suite.runner import attempt
 from oncue_tools.suite.show import unvoiced
 
 TALK = "We packed the car before dawn and drove for hours, until at last we saw the glacier above the trees."
@@ -193,8 +196,53 @@ def test_a_recording_a_run_and_an_import_train_and_score_alike(stage, record, cl
     assert "Leaving out 1 episodes" in cli("eval", data, "--json")[1]  # the run's own word is no verdict
     cli("data", "label", data / "run", "--success")
     assert {entry.episode.model for entry in open_dataset(data)} == {"person", "compact", "AndroidControl"}
-    trained, notices = cli("train", "focus", "--data", data, "--out", tmp_path / "trained", "--steps", 2, "--json")
+    trained, notices = cli("train", "sft", "--data", data, "--out", tmp_path / "trained", "--steps", 2, "--json")
     assert "Leaving out" not in notices
     figures, _ = cli("eval", data, "--adapter", trained["adapter"], "--backend", "torch", "--json")
     assert figures["overall"]["episodes"] == 3
     assert [figures["by_action"][kind]["model"]["EM"]["value"] for kind in ("TAP", "HOME", "BACK")] == [100] * 3
+
+
+@pytest.mark.usefixtures("browser")
+@pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
+def test_the_tutorial(stage, record, agent, cli, command, tmp_path):
+    """docs/tutorial.md, with fewer steps of training and only the adapter's graphs sent to the phone."""
+    stage, (template,) = stage(), choose_templates("hidden-switch")
+    link = stage.rig.link(stage.phone)
+    assert attempt(agent, link, template, 6, tmp_path / "runs").fault and not stage.events("tap")
+    for seed in (2, 3, 4):
+        stage.shell("task", "stage", template.name, str(seed))
+        task = template.stage(seed, time.monotonic, unvoiced).task
+
+        def demonstrate(hand, moves=task.solution, seed=seed):
+            for move in moves:  # no finger lands on the very column of the last, which the panel would not report
+                x, y = hand.place(move.label)
+                hand.finger("tap", x + x * seed // 20, y)
+
+        record(stage, task.goal, demonstrate)
+    trained, said = cli(
+        "train", "sft", "--data", tmp_path / "recorded", "--out", tmp_path / "tuned", "--steps", 40, "--json"
+    )
+    assert all(f"tuner/{menu}" in said for menu in ("Basalt", "Cinder", "Ember")) and "Leaving out" not in said
+    for name, *only in (("bundle",), ("adapter", "--adapter-only")):
+        cli("export", "--adapter", trained["adapter"], "--out", tmp_path / name, *only)
+    verified = command("verify", tmp_path / "adapter", "--serial", stage.phone.serial)
+    assert verified.returncode == 0, verified.stdout
+    taught = Agent(Model.choose(str(tmp_path / "bundle")))
+    assert [attempt(taught, link, template, seed, tmp_path / "runs").fault for seed in (6, 10)] == [None, None]
+
+    cli(
+        "data",
+        "generate",
+        "--suite",
+        "absent-contact,flip-switch,write-note",
+        "--episodes",
+        3,
+        "--out",
+        tmp_path / "rest",
+    )
+    before, after = (
+        cli("eval", tmp_path / "rest", "--model", model, "--json")[0]["overall"]["model"]["EM"]["value"]
+        for model in ("compact", tmp_path / "bundle")
+    )
+    assert after >= before - 2

@@ -145,7 +145,8 @@ class Link:
     @contextmanager
     def reversed(self, port: int) -> Iterator[int]:
         """A port on the phone's loopback, of its own choosing, that leads to this one on the computer's."""
-        answer = self._read(f"reverse:forward:tcp:0;tcp:{port}").decode(errors="replace")
+        # Without "localhost", the phone would listen on its network too.
+        answer = self._read(f"reverse:forward:tcp:localhost:0;tcp:{port}").decode(errors="replace")
         if not (answer.startswith("OKAY") and answer[8:].isdecimal()):
             raise DeviceError(f"{self.serial} refused `adb reverse` ({answer[8:]}). Connect it by USB.")
         try:

@@ -106,6 +106,8 @@ class _RemoteGraph:
         self._server.orders.put(b"".join([struct.pack("<I", len(header)), header, *(a.tobytes() for a in inputs)]))
         problem = f"The phone's browser stopped at {self._path.parent.name}. Keep it in front, and close other apps."
         message = self._server.answer(_ANSWER_S, problem)
+        if not message:  # the page has started again
+            raise DeviceError(problem)
         at = 4 + struct.unpack_from("<I", message)[0]
         answer, outputs = json.loads(message[4:at]), []
         if "error" in answer:

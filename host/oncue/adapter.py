@@ -52,12 +52,18 @@ class AdapterConfig(BaseModel, frozen=True):
     width: int = 576  # of the backbone
     method: Method = Method()
     weights: str | None = None  # the fingerprint of a family's checkpoint
-    menus: tuple[str, ...] = ()  # controls that it was taught to open, though a goal does not name them
+    menus: tuple[str, ...] = ()  # that it was taught to open, each as package/label
     tuning: Tuning | None = None
 
     @property
     def is_compact(self) -> bool:
         return self.backbone == compact.BACKBONE
+
+    def check_version(self, source: Path) -> None:
+        if self.format_version != FORMAT_VERSION:
+            is_newer = self.format_version > FORMAT_VERSION
+            fix = "Upgrade OnCue to use it." if is_newer else "That was never released. Train it again."
+            raise InputError(f"{source} has adapter format {self.format_version}. {fix}")
 
 
 @dataclass(frozen=True)
@@ -77,12 +83,7 @@ class Adapter:
             raise InputError(
                 f"{path} is not an adapter. Pass the adapter.safetensors that `agent train` writes."
             ) from error
-        if config.format_version > FORMAT_VERSION:
-            raise InputError(f"{path} has adapter format {config.format_version}. Upgrade OnCue to use it.")
-        if config.format_version < FORMAT_VERSION:
-            raise InputError(
-                f"{path} has adapter format {config.format_version}, which was never released. Train it again."
-            )
+        config.check_version(path)
         if (config.backbone, config.sentence_encoder) != (backbone, compact.SENTENCE_ENCODER):
             raise InputError(f"{path} was trained for {config.backbone}. Train one for {backbone}.")
         return cls(path, config, hashlib.sha256(path.read_bytes()).hexdigest())

@@ -89,6 +89,7 @@ class Bundle:
         is_spoilt = adapter != folder and base.adapter and base.adapter.tuning and "decoder" not in own.tolerances
         if own.adapter is None or own.sources != base.sources or is_spoilt:
             raise InputError(f"{adapter} was not exported for the models in {folder}. Export a whole bundle.")
+        own.adapter.check_version(adapter)
         return cls(folder, adapter, base.under(own))
 
     @property

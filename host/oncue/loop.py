@@ -129,7 +129,7 @@ class Loop:
             shown=tuple(element.label for element in self.sight.view.latest.elements),
             clip=scene.clip,
             audio=np.concatenate([np.zeros(0, np.float32), *self._audio]),
-            heard=tuple(map(self.secrets.hide, heard)),
+            heard=self.secrets.hide_heard(heard),
             new_words=new_words,
             history=self._history,
             changed=self._changed,

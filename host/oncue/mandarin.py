@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff"
-CHARACTER = re.compile(f"[{HAN}]")
+_CHARACTER = re.compile(f"[{HAN}]")
 WORD = re.compile(rf"[{HAN}]|[^\s{HAN}]+")  # in any language
 
 
 def is_mandarin(text: str) -> bool:
-    return CHARACTER.search(text) is not None
+    return _CHARACTER.search(text) is not None
 
 
 def syllables(text: str) -> list[str]:
@@ -17,6 +17,11 @@ def syllables(text: str) -> list[str]:
     from pypinyin import Style, lazy_pinyin  # its dictionary takes a while to load
 
     return [part for word in WORD.findall(text) for part in lazy_pinyin(word, Style.TONE3)]
+
+
+def shows(cue: str, text: str) -> bool:
+    """Whether the text has those very characters, and no "not" before them."""
+    return re.search(f"(?<![未不没无]){re.escape(cue)}", text) is not None
 
 
 def ends_in(cue: str, words: Sequence[str], new: int) -> bool:

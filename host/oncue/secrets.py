@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import combinations
 
 from oncue_device.errors import InputError
 from oncue_device.tree import MAX_LABEL
@@ -40,6 +41,16 @@ class Secrets:
         # Labels come with their spaces collapsed and their ends cut off.
         forms = {form: name for name, v in self._values.items() for form in (v, " ".join(v.split())[: MAX_LABEL // 2])}
         return _replaced(text, {name: name for name in self._values} | forms)
+
+    def hide_heard(self, words: Sequence[str]) -> tuple[str, ...]:
+        """A secret may be heard as several words. Each becomes its name, so that their number stays."""
+        hidden = [*map(self.hide, words)]
+        for name, value in self._values.items():
+            wanted = "".join(value.split())
+            for start, stop in combinations(range(len(words) + 1), 2):
+                if stop - start > 1 and "".join(words[start:stop]).rstrip(".,?!") == wanted:
+                    hidden[start:stop] = [name] * (stop - start)
+        return tuple(hidden)
 
     def reveal(self, text: str) -> str:
         return _replaced(text, self._values)

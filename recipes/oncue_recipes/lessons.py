@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Literal
 
 from oncue.observation import Hindsight
+from oncue.policy.menus import menu_name, menus_among
 from oncue.policy.policy import Policy
-from oncue.policy.relevance import Assessment, is_menu_like
+from oncue.policy.relevance import Assessment, Relevance
 from oncue.trajectory import Step, read_steps
-from oncue_device.actions import COMPLETE, IMPOSSIBLE, WAIT, Action, Kind
+from oncue_device.actions import WAIT, Action, Kind
 from oncue_device.tree import control_at
 
 Privilege = Literal["nothing", "action", "reasoning", "next_screen", "all"]  # reasoning comes with the action
@@ -53,20 +54,35 @@ def lessons_of(episode: Path, policy: Policy, is_compact: bool) -> tuple[list[Le
 
 
 def learn_menus(episodes: list[Path], policy: Policy) -> tuple[str, ...]:
-    """Adds the controls that are tapped on the way to a later action, while nothing on screen fits the goal."""
+    """Adds the controls that are tapped while nothing on screen fits the goal, if they lead to something that does."""
+    relevance = policy.relevance
     for episode in episodes:
-        while label := _unknown_menu(episode, policy):  # the steps after one read differently once it is known
-            policy.relevance.menus.add(label)
-    return tuple(sorted(policy.relevance.menus))
+        steps, known = list(read_steps(episode)), set(relevance.menus)
+        while name := _unknown_menu(steps, relevance):  # the steps after one read differently once it is known
+            relevance.menus.add(name)
+        relevance.menus = known | _fruitful(steps, relevance)
+    return tuple(sorted(relevance.menus))
 
 
-def _unknown_menu(episode: Path, policy: Policy) -> str | None:
-    steps, menus = list(read_steps(episode)), policy.relevance.menus
-    aims = [step.index for step in steps if step.decision.action not in (WAIT, COMPLETE, IMPOSSIBLE)]
-    for step, assessment in policy.relevance.follow(steps):
-        action = step.decision.action
-        if action.action_type is Kind.TAP and action.coordinate and assessment.may_be_hidden and step.index < aims[-1]:
-            control = control_at(step.observation.state.elements, action.coordinate)
-            if control and is_menu_like(control) and control.label not in menus:
-                return control.label
+def _unknown_menu(steps: list[Step], relevance: Relevance) -> str | None:
+    for step, assessment in relevance.follow(steps):
+        action, elements = step.decision.action, step.observation.state.elements
+        if action.action_type is Kind.TAP and action.coordinate and assessment.may_be_hidden:
+            name = menu_name(control) if (control := control_at(elements, action.coordinate)) else None
+            if name and name not in relevance.menus and menus_among(elements, {name}):
+                return name
     return None
+
+
+def _fruitful(steps: list[Step], relevance: Relevance) -> set[str]:
+    """The menus inside which the wanted control comes into sight. A wrong turn that is backed out of is none."""
+    found, path = set[str](), list[str]()
+    for step, assessment in relevance.follow(steps):
+        if assessment.listed or assessment.is_already_set:
+            found.update(path)
+        path = path if assessment.may_be_hidden else []
+        if menu := assessment.menu_opened_by(step.decision.action):
+            path.append(menu_name(menu))
+        elif step.decision.action.action_type is Kind.BACK:
+            del path[-1:]
+    return found

@@ -5,11 +5,12 @@ import time
 import zlib
 from collections.abc import Callable, Iterable
 from copy import copy
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import torch
-from accelerate import Accelerator
+from accelerate import Accelerator, InitProcessGroupKwargs
 from torch import Tensor, nn
 from torch.nn.utils import clip_grad_norm_, parameters_to_vector, vector_to_parameters
 
@@ -37,7 +38,11 @@ class Fitter:
     """
 
     def __init__(self, out: Path, progress: Progress, on_gpu: bool = False) -> None:
-        self.accelerator = Accelerator(cpu=not on_gpu, log_with="tensorboard", project_dir=out)
+        # The other processes wait while the first prepares the prefixes.
+        patience = InitProcessGroupKwargs(backend=None, timeout=timedelta(days=1))
+        self.accelerator = Accelerator(
+            cpu=not on_gpu, log_with="tensorboard", project_dir=out, kwargs_handlers=[patience]
+        )
         self.accelerator.init_trackers("tensorboard")
         self._checkpoints, self.seed, self.processes = out, 0, self.accelerator.num_processes
         self.share = slice(self.accelerator.process_index, None, self.processes)
@@ -50,7 +55,7 @@ class Fitter:
 
     def is_done(self, name: str, stage: Stage) -> bool:
         path = self._checkpoints / f"{name}.pt"
-        return path.exists() and torch.load(path)["step"] == stage.steps
+        return path.exists() and torch.load(path, "cpu")["step"] == stage.steps
 
     def total(self, counts: Tensor) -> Tensor:
         """Over all processes."""
@@ -76,9 +81,9 @@ class Fitter:
         adam = torch.optim.AdamW(parameters, weight_decay=stage.weight_decay, fused=True)
         state: dict[str, Any] = {"step": 0, "best": math.inf, "best_weights": None, "misses": 0}
         if path.exists():
-            state = torch.load(path)
-            module.load_state_dict(state["weights"])
-            adam.load_state_dict(state["adam"])
+            state = torch.load(path, "cpu")
+            module.load_state_dict(state.pop("weights"))
+            adam.load_state_dict(state.pop("adam"))
         self.accelerator.wait_for_everyone()
         saved_at, check = time.monotonic(), dev_loss if stage.patience else None
         for step in self.progress(range(state["step"], stage.steps), name):

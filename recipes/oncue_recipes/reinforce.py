@@ -54,7 +54,8 @@ class Reinforcer:
         self.learner, self._say, self._settings = learner, say, learner.recipe.rollouts
         self._objective, self._steps = learner.recipe.objective, [(s, s.cached) for s in samples if s.cached]
         self._state = nn.ModuleList([learner.weights])
-        self._state.totals = self._totals = nn.Buffer(torch.zeros(len(_COUNTED) + 1))  # so that they resume too
+        self._totals = torch.zeros(len(_COUNTED) + 1)
+        self._state.register_buffer("totals", self._totals)  # so that they resume too
 
     def draw(self, sample: Sample, cached: Cached, count: int, seed: int) -> list[Answer]:
         (prompt,), start = self.learner.prompts([(sample, cached)]), self.learner.prefixes.choices(cached)
@@ -67,7 +68,8 @@ class Reinforcer:
             self.learner.backend, self.learner.prompts([(sample, cached)]) * len(distinct), list(distinct.values())
         )
         rows = [list(distinct).index(tuple(answer.tokens)) for answer in answers]
-        return Forced(forced.logits[rows], forced.candidates, forced.given[rows], forced.is_token[rows])
+        logits = forced.logits[rows] / self._settings.temperature
+        return Forced(logits, forced.candidates, forced.given[rows], forced.is_token[rows])
 
     def _verifier(self, cached: Cached) -> Verifier:
         lesson = self.learner.prefixes.lesson(cached)
@@ -123,9 +125,8 @@ class Reinforcer:
         size = self.learner.recipe.adapter.batch
         rows, seeds = torch.randperm(len(self._steps))[:size].tolist(), torch.randint(2**40, (size,)).tolist()
         yield from self.learner.drift()
-        groups = [
-            self._group(*self._steps[row], seed) for row, seed in list(zip(rows, seeds, strict=False))[fitter.share]
-        ]
+        drawn = [(*self._steps[row], seed) for row, seed in zip(rows, seeds, strict=False)]
+        groups = [self._group(sample, cached, seed) for sample, cached, seed in drawn[fitter.share]]
         counts = [group.counts() for group in groups]
         totals = fitter.total(torch.tensor([float(sum(c.get(name, 0) for c in counts)) for name in _COUNTED]))
         tokens, gated_tokens = (totals[_COUNTED.index(name)].clamp(min=1) for name in ("tokens", "gated_tokens"))
@@ -138,7 +139,7 @@ class Reinforcer:
     def _log(self, fitter: Fitter, step: int, totals: Tensor) -> None:
         has_gate = self._objective == "ghd"
         self._totals += totals
-        fitter.log(self._objective, _figures(totals, has_gate), step)
+        fitter.log("rollouts", _figures(totals, has_gate), step)
         so_far = _figures(self._totals, has_gate)
         if step + 1 == _FIRST_LOOK and has_gate and not so_far["accepted"]:
             reasons = ", ".join(f"{name} {so_far[name]:.0%}" for name in get_args(Ruling) if so_far[name])
@@ -163,5 +164,5 @@ class Reinforcer:
             raise InputError(
                 "The model already solves every step. Give harder episodes, or set rollouts.hard_only=false."
             )
-        fitter.fit(self._objective, self._state, self.learner.recipe.adapter, lambda step: self.update(fitter, step))
+        fitter.fit("rollouts", self._state, self.learner.recipe.adapter, lambda step: self.update(fitter, step))
         return {"steps": f"{len(self._steps)}/{count}", **_figures(self._totals, self._objective == "ghd")}

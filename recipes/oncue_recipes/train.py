@@ -11,7 +11,8 @@ from typing import Any
 
 import torch
 
-from oncue.backends.heads import Tagger
+from oncue.adapter import Adapter
+from oncue.backends.heads import Heads, Tagger
 from oncue.backends.pytorch import TorchBackend
 from oncue.datasets.collection import Entry
 from oncue.models import Model
@@ -79,7 +80,7 @@ def train(
     heads, encoder = backend.heads, SentenceEncoder(backend)
     fitter = Fitter(out, progress, backend.networks.embeddings.is_cuda)
     goals = dataset.goals[Split.TRAIN] if recipe.tagger.steps else []
-    temporary = [_folder(cache or out, "tagger", recipe.tagger, goals)] if goals else []
+    temporary = [_folder(cache or out, "tagger", recipe.tagger, goals, dataset.fingerprint)] if goals else []
     scores: dict[str, Any] = {}
     with ExitStack() as stack:
         stack.callback(fitter.accelerator.end_training)
@@ -92,7 +93,9 @@ def train(
         if recipe.tunes and heads.config.is_compact:
             _learn_menus(backend, dataset.episodes[Split.TRAIN], say)
         temporary.append(
-            cached := _folder(cache or out, "prefixes", _prompt_sources(backend, recipe), dataset.fingerprint)
+            cached := _folder(
+                cache or out, "prefixes", _prompt_sources(backend, recipe, model.adapter), dataset.fingerprint
+            )
         )
         work = _folder(out, "work", cached.name, recipe, model.adapter and model.adapter.sha256)
         with fitter.accelerator.main_process_first():
@@ -140,8 +143,9 @@ def _starting_point(model: Model, recipe: Recipe, start: Path | None) -> tuple[T
     backend = model.in_torch(None if adapter else recipe.method, recipe.tuning)
     if recipe.trains == "model":
         backend.networks.backbone.float()  # bfloat16 would round small updates away
-    for weight in backend.tuned.values():
-        weight.data = weight.data.float()
+    stored = Heads.load(adapter).tuned if adapter else {}  # again, since loading into bfloat16 has rounded them
+    for name, weight in backend.tuned.items():
+        weight.data = stored.get(name, weight.data).to(weight.device, torch.float32)
     return backend, adapter is None
 
 
@@ -152,16 +156,15 @@ def _learn_menus(backend: TorchBackend, episodes: list[Path], say: Callable[[str
     backend.heads.config = backend.config.model_copy(update={"menus": menus})
 
 
-def _prompt_sources(backend: TorchBackend, recipe: Recipe) -> tuple[object, ...]:
+def _prompt_sources(backend: TorchBackend, recipe: Recipe, start: Adapter | None) -> tuple[object, ...]:
     """All that prepared steps depend on, beside the data."""
     heads, config, digest = backend.heads, backend.config, hashlib.sha256()
-    # While the decoder trains, its stored prefixes are not used.
-    decoder = heads.tuned.values() if recipe.trains == "adapter" else ()
-    for tensor in (*heads.tagger.state_dict().values(), heads.background, *decoder):
+    for tensor in (*heads.tagger.state_dict().values(), heads.background):
         digest.update(tensor.detach().float().cpu().numpy().tobytes())
     method = config.method.window, config.method.reasoning, config.method.screen_pixels
     reading = recipe.cache_gb, recipe.constrained, recipe.reads_every_step, recipe.hindsight
-    return config.backbone, config.weights, config.menus, digest.hexdigest(), method, reading
+    decoder = start.sha256 if start and start.config.tuning else None
+    return config.backbone, config.weights, decoder, config.menus, digest.hexdigest(), method, reading
 
 
 def _paper_scores(backend: TorchBackend, test: list[Entry], progress: Progress) -> dict[str, dict[str, float]]:

@@ -40,7 +40,7 @@ class Verifier:
             nearness = fmean(max(0, 1 - math.dist(*pair) / (GRID * math.sqrt(2))) for pair in pairs)
             return {None: nearness, True: 1, False: nearness / 2}[self._hits(action)]
         if gold.kind is Kind.INPUT:
-            return normalized_similarity(given.text, gold.text)
+            return normalized_similarity(given.text or "", gold.text or "")
         return float((given.text or "").casefold() == (gold.text or "").casefold())
 
     def reward(self, action: Action | None) -> float:

@@ -20,7 +20,8 @@ class Progress:
     actions: tuple[Action, ...] = ()  # made for this clause, waits aside
     began_s: float = 0.0
     mentions_s: tuple[float, ...] = ()  # when this clause's cue has come and been let pass
-    depth: int = 0  # menus opened on the way
+    words_heard: int = 0  # while waiting
+    opened: tuple[str, ...] = ()  # menus, on the way
 
     @property
     def clause(self) -> Clause:
@@ -39,15 +40,16 @@ class Progress:
     def next_clause(self, observation: Observation) -> "Progress":
         return Progress(self.plan, self.index + 1, began_s=observation.time_s)
 
-    def deeper(self) -> "Progress":
+    def inside(self, menu: str) -> "Progress":
         """Inside a menu, the clause starts afresh."""
-        return replace(self, actions=(), depth=self.depth + 1)
+        return replace(self, actions=(), opened=(*self.opened, menu))
 
     def after(self, observation: Observation, action: Action, was_mentioned: bool) -> "Progress":
         if action != WAIT:
             return replace(self, actions=(*self.actions, action))
         is_new = was_mentioned and not self._was_just_mentioned(observation)
-        return replace(self, mentions_s=(*self.mentions_s, observation.time_s)) if is_new else self
+        mentions_s = (*self.mentions_s, observation.time_s) if is_new else self.mentions_s
+        return replace(self, mentions_s=mentions_s, words_heard=self.words_heard + observation.new_words)
 
     def _was_just_mentioned(self, observation: Observation) -> bool:
         return any(observation.time_s - at < _MENTION_GAP_S for at in self.mentions_s[-1:])

@@ -101,6 +101,8 @@ class Ranker:
         fits = []
         for score, element in self._scored(name, context, elements):
             has_name, is_in_name = share_within(name, element.label), share_within(element.label, name)
+            if has_name == 1 and share_within(element.label, context) == 1:
+                is_in_name = 1  # the tagger may take a name's last word for a mere noun, as in "Spam filter"
             may_be_loose = is_last_chance and not (exactly and element.checkable)  # "Wi-Fi calling" is not "Wi-Fi"
             if has_name == 1 and (is_in_name == 1 or may_be_loose or not exactly):
                 fits.append((2 + (is_in_name == 1) + element.interactive + (exactly and element.checkable), element))

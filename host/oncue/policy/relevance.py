@@ -6,11 +6,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from oncue import compact
+from oncue import compact, mandarin
 from oncue.backends.base import Backend
 from oncue.observation import Hindsight, Observation
 from oncue.policy.goal import HEARD, SWITCH_VERBS, TOUCH_VERBS, Clause, Trigger, Verb, awaiting_sound, read_plan
-from oncue.policy.matching import Match, Matcher
+from oncue.policy.matching import SCALES, Match, Matcher
+from oncue.policy.menus import menu_name, menus_among
 from oncue.policy.progress import Progress
 from oncue.policy.ranking import Elements, Ranker, likeness
 from oncue.policy.sentences import SentenceEncoder
@@ -72,16 +73,17 @@ class Assessment:
         """Whether the control that is wanted may lie behind a menu."""
         is_wanted = self.clause.verb in TOUCH_VERBS and self.clause.trigger is Trigger.NOW and not self.is_already_set
         is_untouched = not any(action.coordinate for action in self.progress.actions)
-        return is_wanted and is_untouched and not self.listed and self.progress.depth < _MAX_DEPTH
+        is_missing = not self.listed and self.progress.app(self.observation) is None
+        return is_wanted and is_untouched and is_missing and len(self.progress.opened) < _MAX_DEPTH
 
     def menu_opened_by(self, action: Action) -> Element | None:
-        return (
-            control_at(self.menus, action.coordinate) if action.coordinate and action.action_type is Kind.TAP else None
-        )
+        point = action.coordinate if action.action_type is Kind.TAP and self.menus else None
+        touched = control_at(self.observation.state.elements, point) if point else None
+        return touched if touched in self.menus else None
 
     def after(self, action: Action) -> Progress:
-        if self.menu_opened_by(action):
-            return self.progress.deeper()
+        if menu := self.menu_opened_by(action):
+            return self.progress.inside(menu_name(menu))
         return self.progress.after(self.observation, action, self.is_mentioned)
 
     def features(self) -> Floats:
@@ -150,11 +152,11 @@ class Relevance:
         is_needless = found.is_already_set and (found.clause.trigger is Trigger.NOW or found.is_mentioned)
         if not found.progress.is_last and (is_needless or found.progress.has_had_effect(observation)):
             return self.assess(observation, found.progress.next_clause(observation))
-        known = {e.label: e for e in observation.state.elements if e.label in self.menus and is_menu_like(e)}
+        known = menus_among(observation.state.elements, self.menus.difference(found.progress.opened))
         if not (known and found.may_be_hidden):
             return found
         sought = self._encoder.embed([found.clause.target or found.clause.action])[0]
-        return replace(found, menus=tuple(known.values()), sought=sought)
+        return replace(found, menus=known, sought=sought)
 
     def _assess(self, observation: Observation, progress: Progress) -> Assessment:
         clause = progress.clause
@@ -166,18 +168,21 @@ class Relevance:
             listed = tuple(e for e in listed if e.interactive and plain_words(e.label) == plain_words(clause.target))
         is_switch = clause.verb in SWITCH_VERBS and any(element.checkable for element in listed[:1])
         if is_switch and listed[0].checked == (clause.verb is Verb.TURN_ON):
-            return Assessment(observation, progress, (), self._best_match(clause, observation), is_already_set=True)
-        return Assessment(observation, progress, listed, self._best_match(clause, observation))
+            return Assessment(observation, progress, (), self._best_match(progress, observation), is_already_set=True)
+        return Assessment(observation, progress, listed, self._best_match(progress, observation))
 
-    def _best_match(self, clause: Clause, observation: Observation) -> Match:
+    def _best_match(self, progress: Progress, observation: Observation) -> Match:
+        clause = progress.clause
         if clause.trigger is Trigger.SHOWN:
-            texts = (max(observation.shown, key=lambda text: likeness(cue, text), default="") for cue in clause.cues)
+            texts = (_closest_shown(cue, observation.shown) for cue in clause.cues)
             heard = [(cue, text.split(), len(text.split())) for cue, text in zip(clause.cues, texts, strict=True)]
         else:
             listens = clause.trigger in (Trigger.TOPIC, Trigger.EXACT)
             words = _since_last_mention(clause, observation) if clause.occasion > 1 else list(observation.heard)
             heard = [(cue, words, observation.new_words) for cue in clause.cues * listens]
-        is_topic = clause.trigger is Trigger.TOPIC
+        # A passage that began under an earlier clause may be about what fired that one.
+        is_own_passage = progress.index == 0 or progress.words_heard + observation.new_words >= SCALES[-1][-1]
+        is_topic = clause.trigger is Trigger.TOPIC and is_own_passage
         return max((self._matcher.match(*one, is_topic) for one in heard), key=_strength, default=Match())
 
     def _answer(self, blank: Assessment) -> Assessment:
@@ -199,8 +204,9 @@ class Relevance:
         return max(options, key=lambda option: _strength(option.match) - option.is_denied, default=blank)
 
 
-def is_menu_like(element: Element) -> bool:
-    return element.interactive and not (element.checkable or element.editable)
+def _closest_shown(cue: str, shown: tuple[str, ...]) -> str:
+    candidates = [text for text in shown if mandarin.shows(cue, text)] if mandarin.is_mandarin(cue) else shown
+    return max(candidates, key=lambda text: likeness(cue, text), default="")
 
 
 def _since_last_mention(clause: Clause, observation: Observation) -> list[str]:

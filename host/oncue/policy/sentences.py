@@ -7,7 +7,7 @@ from cachetools import LRUCache
 from tokenizers import Encoding
 
 from oncue.backends.base import Backend, token_id
-from oncue.mandarin import CHARACTER
+from oncue.mandarin import is_mandarin
 from oncue_device.arrays import Floats, Ints
 
 _MAX_TOKENS = 256
@@ -41,7 +41,7 @@ class SentenceEncoder:
         missing = sorted(set(texts) - vectors.keys(), key=lambda text: (len(text), text))
         for start in range(0, len(missing), _BATCH):
             batch = missing[start : start + _BATCH]
-            states, mask, encodings = self.token_states([CHARACTER.sub(" ", text) for text in batch])
+            states, mask, encodings = self.token_states(["" if is_mandarin(text) else text for text in batch])
             sums = (states * mask[..., None].astype(np.float32)).sum(1)
             is_read = np.array([[not self._blanks.issuperset(encoding.ids)] for encoding in encodings])
             vectors.update(zip(batch, is_read * sums / np.linalg.norm(sums, axis=1, keepdims=True), strict=True))

@@ -168,7 +168,7 @@ class Timeline:
             shown=tuple(element.label for element in elements),
             clip=() if moment.hidden else tuple(picture for picture in moment.clip if picture.pixels.shape == shape),
             audio=moment.audio,
-            heard=tuple(map(self._options.secrets.hide, moment.heard)),
+            heard=self._options.secrets.hide_heard(moment.heard),
             new_words=moment.new_words,
             history=self._history,
             changed=self._changed,

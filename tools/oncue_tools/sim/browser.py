@@ -25,7 +25,7 @@ class Browser:
 
     async def serve_reverse(self, service: str, stream: Stream) -> None:
         """The phone shares this computer's loopback, so only a port of its own choosing is offered."""
-        if forward := re.fullmatch(r"reverse:forward:tcp:0;(tcp:\d+)", service):
+        if forward := re.fullmatch(r"reverse:forward:tcp:(?:localhost:)?0;(tcp:\d+)", service):
             server = await asyncio.start_server(lambda *ends: stream.host.dial(forward[1], *ends), _LOOPBACK, 0)
             port = server.sockets[0].getsockname()[1]
             self.reversed[port] = server
