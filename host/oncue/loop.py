@@ -9,10 +9,10 @@ import numpy as np
 from oncue.acting import StuckError
 from oncue.observation import Observation, Picture, remembered
 from oncue.passwords import GoalText
+from oncue.policy.assessment import SOUND_FLOOR, Assessment
 from oncue.policy.goal import Trigger
 from oncue.policy.policy import Policy
 from oncue.policy.progress import Progress
-from oncue.policy.relevance import SOUND_FLOOR, Assessment
 from oncue.secrets import Secrets
 from oncue.senses.hearing import Hearing
 from oncue.senses.sight import View

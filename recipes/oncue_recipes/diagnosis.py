@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from oncue.datasets.collection import Entry
+from oncue.policy.assessment import Assessment
 from oncue.policy.policy import Policy
-from oncue.policy.relevance import Assessment
 from oncue.scoring.guesses import Guess
 from oncue.scoring.intervals import estimate
 from oncue.scoring.matching import mark

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Literal
 
 from oncue.observation import Hindsight
+from oncue.policy.assessment import Assessment
 from oncue.policy.menus import menu_name, menus_among
 from oncue.policy.policy import Policy
-from oncue.policy.relevance import Assessment, Relevance
+from oncue.policy.relevance import Relevance
 from oncue.trajectory import Step, read_steps
 from oncue_device.actions import WAIT, Action, Kind
 from oncue_device.tree import control_at

@@ -13,11 +13,11 @@ import torch
 from torch import Tensor
 
 from oncue.backends.pytorch import TorchBackend
+from oncue.policy.assessment import Assessment
 from oncue.policy.channels import backbone_features
 from oncue.policy.decoding import Choices
 from oncue.policy.policy import Policy
 from oncue.policy.reader import Reading
-from oncue.policy.relevance import Assessment
 from oncue_device.actions import WAIT, Action, Key, Kind
 from oncue_device.errors import InputError
 from oncue_recipes.forcing import Answer

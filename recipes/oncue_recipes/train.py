@@ -12,34 +12,29 @@ from typing import Any
 import torch
 
 from oncue.adapter import Adapter
-from oncue.backends.heads import Heads, Tagger
 from oncue.backends.pytorch import TorchBackend
 from oncue.datasets.collection import Entry
 from oncue.models import Model
-from oncue.policy.matching import SCALES
 from oncue.policy.policy import Policy
 from oncue.policy.sentences import SentenceEncoder
 from oncue.scoring.matching import Mode
 from oncue.scoring.offline import MODEL, evaluate, policy_answers
-from oncue.spelling import plain_words
 from oncue.trajectory import Split
 from oncue_device.errors import InputError
-from oncue_recipes.dataset import TrainingData, steps_of
+from oncue_recipes.dataset import TrainingData
 from oncue_recipes.forcing import Answer
 from oncue_recipes.learner import Learner
-from oncue_recipes.lessons import learn_menus
 from oncue_recipes.optimise import Fitter, save_whole
 from oncue_recipes.prefixes import Cached, Prefixes, Sample
 from oncue_recipes.progress import Progress
 from oncue_recipes.recipe import Recipe
 from oncue_recipes.reinforce import Reinforcer
+from oncue_recipes.starting import DATA_SEED, add_menus, replace_tagger, starting_point
 from oncue_recipes.supervised import Supervisor, score_actions
-from oncue_recipes.tagging import score_tagger, train_tagger
+from oncue_recipes.tagging import score_tagger
 
 ADAPTER_FILE = "adapter.safetensors"
 _DEV_SHARE = 0.08  # of the prefix store
-_BACKGROUND_WINDOWS = 1500  # for each scale
-_DATA_SEED = 0  # of the tagger and the prefixes, so that runs with other seeds can share them
 
 
 @contextmanager
@@ -76,27 +71,20 @@ def train(
     model, dataset = Model.choose(recipe.model, start), TrainingData.open(data, recipe.split is not None)
     if (out / ADAPTER_FILE).exists():
         raise InputError(f"{out} already holds an adapter. Give another folder.")
-    backend, is_new = _starting_point(model, recipe, start)
-    heads, encoder = backend.heads, SentenceEncoder(backend)
+    backend, is_new = starting_point(model, recipe, start)
+    heads = backend.heads
     fitter = Fitter(out, progress, backend.networks.embeddings.is_cuda)
     goals = dataset.goals[Split.TRAIN] if recipe.tagger.steps else []
-    temporary = [_folder(cache or out, "tagger", recipe.tagger, goals, dataset.fingerprint)] if goals else []
+    tagging = [_folder(cache or out, "tagger", recipe.tagger, goals, dataset.fingerprint)] if goals else []
     scores: dict[str, Any] = {}
     with ExitStack() as stack:
         stack.callback(fitter.accelerator.end_training)
         if goals:
-            torch.manual_seed(_DATA_SEED)
-            heads.tagger = Tagger()
-            train_tagger(heads.tagger, encoder, goals, fitter.at(temporary[0], _DATA_SEED), recipe.tagger)
-            with fitter.accelerator.main_process_first():
-                heads.background.copy_(_background(dataset.episodes[Split.TRAIN], encoder, temporary[0]))
+            replace_tagger(backend, dataset, fitter, recipe.tagger, tagging[0])
         if recipe.tunes and heads.config.is_compact:
-            _learn_menus(backend, dataset.episodes[Split.TRAIN], say)
-        temporary.append(
-            cached := _folder(
-                cache or out, "prefixes", _prompt_sources(backend, recipe, model.adapter), dataset.fingerprint
-            )
-        )
+            add_menus(backend, dataset.episodes[Split.TRAIN], say)
+        sources = _prompt_sources(backend, recipe, model.adapter)
+        cached = _folder(cache or out, "prefixes", sources, dataset.fingerprint)
         work = _folder(out, "work", cached.name, recipe, model.adapter and model.adapter.sha256)
         with fitter.accelerator.main_process_first():
             learner = Learner(backend, Prefixes(backend, cached / "prefixes.npy", recipe), recipe)
@@ -119,7 +107,7 @@ def train(
 
     heads.save(out / ADAPTER_FILE)
     if goals and dataset.goals[Split.DEV]:
-        scores["goals"] = score_tagger(heads.tagger, encoder, dataset.goals[Split.DEV])
+        scores["goals"] = score_tagger(heads.tagger, SentenceEncoder(backend), dataset.goals[Split.DEV])
     for name in ("actions", "teacher"):
         if tally := score_actions(learner, dev, as_teacher=name == "teacher"):
             scores[name] = tally
@@ -127,33 +115,9 @@ def train(
         scores |= _paper_scores(backend, dataset.test, progress)
     (out / "scores.json").write_text(json.dumps(scores, indent=2))
     learner.prefixes.store.close()
-    for folder in [work] if cache else [work, *temporary]:
+    for folder in [work] if cache else [work, cached, *tagging]:
         shutil.rmtree(folder)
     return scores
-
-
-def _starting_point(model: Model, recipe: Recipe, start: Path | None) -> tuple[TorchBackend, bool]:
-    """And whether its adapter is new."""
-    if start and not recipe.tunes:
-        raise InputError("This recipe trains from nothing. Drop --adapter, or use one that tunes, such as sft.")
-    adapter = model.adapter if recipe.tunes else None
-    if adapter and "method" in recipe.model_fields_set and adapter.config.method != recipe.method:
-        raise InputError(f"{adapter.path} has another [method] than the recipe. Remove that table, or make them agree.")
-    torch.manual_seed(_DATA_SEED)
-    backend = model.in_torch(None if adapter else recipe.method, recipe.tuning)
-    if recipe.trains == "model":
-        backend.networks.backbone.float()  # bfloat16 would round small updates away
-    stored = Heads.load(adapter).tuned if adapter else {}  # again, since loading into bfloat16 has rounded them
-    for name, weight in backend.tuned.items():
-        weight.data = stored.get(name, weight.data).to(weight.device, torch.float32)
-    return backend, adapter is None
-
-
-def _learn_menus(backend: TorchBackend, episodes: list[Path], say: Callable[[str], None]) -> None:
-    menus = learn_menus(episodes, Policy(backend))
-    if new := [menu for menu in menus if menu not in backend.config.menus]:
-        say(f"This adapter may open these menus when nothing on screen fits a goal: {', '.join(new)}.")
-    backend.heads.config = backend.config.model_copy(update={"menus": menus})
 
 
 def _prompt_sources(backend: TorchBackend, recipe: Recipe, start: Adapter | None) -> tuple[object, ...]:
@@ -183,7 +147,7 @@ def _prepared(
     if not path.exists():
         made = {}
         for split, limit in {Split.DEV: _DEV_SHARE, Split.TRAIN: 1.0}.items():
-            episodes = Random(_DATA_SEED).sample(dataset.episodes[split], len(dataset.episodes[split]))
+            episodes = Random(DATA_SEED).sample(dataset.episodes[split], len(dataset.episodes[split]))
             made[split.value], left_out = prefixes.prepare(episodes, limit, progress) if episodes else ([], 0)
             if left_out and split is Split.TRAIN:
                 say(f"Leaving out {left_out} steps, where this model could not have chosen the action.")
@@ -191,18 +155,3 @@ def _prepared(
     with torch.serialization.safe_globals([Sample, Cached, Answer]):
         samples: dict[str, list[Sample]] = torch.load(path)
     return samples
-
-
-def _background(episodes: list[Path], encoder: SentenceEncoder, folder: Path) -> torch.Tensor:
-    """The mean and covariance of windows of ordinary speech, against which a cue's similarities are judged."""
-    random, path = Random(_DATA_SEED), folder / "background.pt"
-    if path.exists():
-        return torch.as_tensor(torch.load(path))
-    steps = steps_of(random.sample(episodes, min(500, len(episodes))))
-    speech = [word for step in steps for word in plain_words(" ".join(step.observation.heard))]
-    starts = [random.randrange(len(speech) + 1) for _ in range(_BACKGROUND_WINDOWS)]
-    scales = [[" ".join(speech[start : start + random.choice(lengths)]) for start in starts] for lengths in SCALES]
-    vectors = [torch.from_numpy(encoder.embed(texts)).double() for texts in scales]
-    moments = torch.stack([torch.cat([scale.mean(0, keepdim=True), scale.T.cov()]) for scale in vectors])
-    save_whole(moments, path)
-    return moments

@@ -5,8 +5,8 @@ from math import ceil, log
 import numpy as np
 
 from oncue.adapter import AdapterConfig
+from oncue.policy.assessment import RELEVANCE_SIZE, Assessment
 from oncue.policy.reader import Reading
-from oncue.policy.relevance import RELEVANCE_SIZE, Assessment
 from oncue_device.actions import SWIPES, TOUCHES, Kind
 from oncue_device.arrays import Floats
 from oncue_device.state import Playback

@@ -7,8 +7,8 @@ from typing import Protocol
 import numpy as np
 
 from oncue.backends.base import Backend, Cache
+from oncue.policy.assessment import Assessment
 from oncue.policy.goal import TEXT_VERBS, Trigger
-from oncue.policy.relevance import Assessment
 from oncue_device.actions import COMPLETE, IMPOSSIBLE, SWIPES, TOUCHES, WAIT, Action, Key, Kind, press, swipe
 from oncue_device.arrays import Floats
 

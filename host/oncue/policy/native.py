@@ -14,11 +14,11 @@ from oncue.backends.native import NativeNetworks
 from oncue.backends.pytorch import TorchBackend
 from oncue.media import spread
 from oncue.observation import Hindsight, Observation, Picture
+from oncue.policy.assessment import Assessment
 from oncue.policy.channels import counters
 from oncue.policy.grammar import Grammar, Place
 from oncue.policy.prompt import Patch, Source, Token
 from oncue.policy.reader import Grid, Reading
-from oncue.policy.relevance import Assessment
 from oncue.trajectory import Step
 from oncue_device.actions import GRID, Action, Size
 from oncue_device.arrays import SAMPLE_RATE, Floats, Image

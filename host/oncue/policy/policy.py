@@ -6,11 +6,12 @@ import numpy as np
 
 from oncue.backends.base import Backend
 from oncue.observation import Decision, Observation
+from oncue.policy.assessment import Assessment
 from oncue.policy.channels import backbone_features, channels_of
 from oncue.policy.decoding import decode
 from oncue.policy.dialect import CompactDialect, Dialect
 from oncue.policy.progress import Progress
-from oncue.policy.relevance import Assessment, Relevance
+from oncue.policy.relevance import Relevance
 from oncue.stopwatch import Stopwatch
 from oncue_device.actions import Action
 

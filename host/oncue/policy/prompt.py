@@ -10,7 +10,7 @@ from oncue import compact
 from oncue.backends.base import Backend, token_id
 from oncue.media import spread
 from oncue.observation import Picture
-from oncue.policy.relevance import Assessment
+from oncue.policy.assessment import Assessment
 from oncue_device.actions import Action
 from oncue_device.arrays import Floats, Image
 from oncue_device.tree import Element

@@ -16,11 +16,11 @@ from torch.nn.functional import cross_entropy
 
 from oncue.backends.pytorch import TorchBackend
 from oncue.models import Model
+from oncue.policy.assessment import Assessment
 from oncue.policy.channels import backbone_features
 from oncue.policy.decoding import decode
 from oncue.policy.dialect import CompactDialect
 from oncue.policy.policy import Policy
-from oncue.policy.relevance import Assessment
 from oncue.trajectory import find_episodes
 from oncue_recipes.forcing import force
 from oncue_recipes.learner import Learner

@@ -6,9 +6,9 @@ from pathlib import Path
 from random import Random
 
 from oncue.compact import CLIP_FRAMES
+from oncue.policy.assessment import SOUND_FLOOR
 from oncue.policy.goal import HEARD, SWITCH_VERBS, TEXT_VERBS, TOUCH_VERBS, Role, Trigger, Verb
 from oncue.policy.numbers import duration_s, ordinal
-from oncue.policy.relevance import SOUND_FLOOR
 from oncue.senses.pixels import clip_frame
 from oncue.spelling import plain_words
 from oncue.trajectory import Episode, Split
