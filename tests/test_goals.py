@@ -22,6 +22,7 @@ from oncue_tools.data.vocabulary import Vocabulary
     [
         ("pause when they mention origami", Verb.PAUSE, Trigger.TOPIC, ("origami",), ""),
         ("Pause when they mention Buenos Aires.", Verb.PAUSE, Trigger.EXACT, ("Buenos Aires",), ""),
+        ("pause when they mention a double bass", Verb.PAUSE, Trigger.TOPIC, ("double bass",), ""),
         ("stop it once he says engaged", Verb.PAUSE, Trigger.EXACT, ("engaged",), ""),
         ("when a rolling pin comes up, pause", Verb.PAUSE, Trigger.TOPIC, ("rolling pin",), ""),
         ("halt the stream the instant she touches on clams or figs", Verb.PAUSE, Trigger.TOPIC, ("clams", "figs"), ""),
@@ -43,6 +44,7 @@ def test_goals_are_read(agent, text, verb, trigger, cues, target):
 @pytest.mark.parametrize(
     ("text", "clauses"),
     [
+        ('open Spicy pancakes, enter "ok" in the Comment box', [(Verb.OPEN, "Spicy pancakes"), (Verb.TYPE, "ok")]),
         ("go home, then open Maps", [(Verb.HOME, ""), (Verb.OPEN, "Maps")]),
         ('type "stop, then go" and press enter', [(Verb.TYPE, "stop, then go"), (Verb.ENTER, "")]),
         ("when they mention salt and pepper, tap Join, then pause", [(Verb.TAP, "Join"), (Verb.PAUSE, "")]),

@@ -53,3 +53,8 @@ def test_secrets_are_swapped_once():
     secrets = Secrets({"PIN": "P {KEY}", "KEY": "I"})
     assert secrets.reveal("{PIN} {other}") == "P {KEY} {other}"
     assert secrets.hide("code P {KEY} or {PIN}") == "code {PIN} or {PIN}"
+
+
+def test_a_scroll_may_start_on_a_price_but_not_on_a_slider():
+    scroll = Action(action_type=Kind.SWIPE_UP, start_coordinate=(500, 500), end_coordinate=(500, 100))
+    assert [risk_of(scroll, [button(label)]) for label in ("Lamp, $20", "Swipe up to buy")] == [None, "pay"]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from oncue_device.actions import Action, Key, Point
+from oncue_device.actions import Action, Key, Kind, Point
 from oncue_device.tree import Element
 
 # Words on a control, in English, Spanish, Portuguese, French, German, Italian, Russian, Chinese and Japanese.
@@ -32,6 +32,9 @@ _DIALOGS = {"permissioncontroller": "grant a permission", "packageinstaller": "i
 _STORE = "com.android.vending"
 _DECLINES = re.compile(r"(don.t|do not|never) .*|deny|cancel|no|no,? thanks|not now|close|back", re.IGNORECASE)
 _AGREES = re.compile(r"(ok|okay|yes|confirm|continue|proceed|accept|agree|done|确定|确认|是)\W*", re.IGNORECASE)
+_SLIDER = re.compile(
+    r"swipe|slide|drag|desli[zs]|gliss|balay|wisch|scorri|провед|смахн|滑|スワイプ|スライド", re.IGNORECASE
+)
 _MAX_BUTTON_WORDS = 6  # a longer label is a title or a review, unless it opens with the word
 
 
@@ -43,6 +46,8 @@ def risk_of(action: Action, elements: Sequence[Element]) -> str | None:
     if point is None:
         return None
     touched = _touched(point, elements)
+    if action.action_type in (Kind.SWIPE_UP, Kind.SWIPE_DOWN):  # a scroll may start on a price or a Delete button
+        touched = [element for element in touched if _SLIDER.search(element.label)]
     if touched and _DECLINES.fullmatch(touched[0].label):
         return None
     for element in touched:

@@ -22,6 +22,7 @@ MAX_GOAL_LENGTH = 300
 _SYLLABLE_BITS = 64
 HINTS = _SYLLABLE_BITS + 3
 _SURE = 0.6  # probability
+_LISTED_START = -1.5  # logit
 _LETTER = rf"[^\W{HAN}]"
 _QUOTED = re.compile(rf"""(?<!{_LETTER})(?:["“„«「](.+?)["”“»」]|['\u2018](.+?)['\u2019])(?!{_LETTER})""", re.DOTALL)
 
@@ -139,7 +140,9 @@ def read_plan(goal: str, encoder: SentenceEncoder, backend: Backend) -> Plan:
     cuts, has_action = [0], False
     for word, role, logit in zip(WORD.finditer(goal), roles.argmax(1), starts, strict=True):
         # A missed start would drop an action unnoticed, so "then" after an action is one whatever the tagger says.
-        is_start = logit > 0 or (has_action and word[0].lower() == "then")
+        # For the same reason, less will do for an action's word after a comma.
+        is_listed = has_action and role == Role.ACTION and goal[: word.start()].rstrip().endswith(",")
+        is_start = logit > _LISTED_START * is_listed or (has_action and word[0].lower() == "then")
         is_whole = all(any(map(str.isalnum, part)) for part in (goal[cuts[-1] : word.start()], goal[word.start() :]))
         if is_start and is_whole and not any(left < word.start() < right for left, right in quotes):
             cuts, has_action = [*cuts, word.start()], False
@@ -207,6 +210,9 @@ def _roles(scores: Floats, words: Sequence[str], verb: Verb, trigger: Trigger) -
     for index in range(1, len(roles)):  # a target does not go on again after a place
         if roles[index - 1 : index + 1] == [Role.PLACE, Role.TARGET] and Role.TARGET in roles[:index]:
             roles[index] = Role.PLACE
+        # Nor an action after a cue, which would then fire on half its phrase.
+        if roles[index - 1 : index + 1] == [Role.CUE, Role.ACTION] and Role.ACTION in roles[:index]:
+            roles[index] = Role.CUE
     if trigger in (Trigger.TOPIC, Trigger.EXACT) and Role.CUE not in roles:
         roles[int((scores[:, Role.CUE] - scores.max(1)).argmax())] = Role.CUE
     return roles
