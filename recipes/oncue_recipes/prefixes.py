@@ -120,9 +120,11 @@ class Prefixes:
 
     def open(self, cached: Cached) -> tuple[Tensor, Tensor]:
         """Its keys and values, and the backbone's channels. While the decoder trains, both are computed anew."""
-        if cached.slots is not None and self._recipe.trains == "adapter":
-            return self.store.rows(cached.slots), cached.features
-        return self.prefill(cached)
+        if self._recipe.trains != "adapter":
+            return self.prefill(cached)
+        # Rounded as the store would, so that its size does not change the result.
+        past = self.prefill(cached)[0].half() if cached.slots is None else self.store.rows(cached.slots)
+        return past, cached.features
 
     def prefill(self, cached: Cached) -> tuple[Tensor, Tensor]:
         reading, given = self._encoded(cached.episode, cached.step, cached.privilege)
