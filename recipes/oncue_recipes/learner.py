@@ -44,16 +44,20 @@ class Learner:
             heads.anchors.copy_(direct[(sorts.bincount()[sorts] ** -0.5).multinomial(len(heads.anchors), True)])
         focus.eval()
 
-    def prompts(self, steps: Sequence[tuple[Sample, Cached]], borrowed: Tensor | None = None) -> list[Prompt]:
-        """`borrowed` stands in for the backbone's channels."""
-        pasts, pooled = zip(*(self.prefixes.open(cached) for _, cached in steps), strict=True)
+    def prompts(
+        self, steps: Sequence[tuple[Sample, Cached]], borrowed: Tensor | None = None, rows: Sequence[int] = ()
+    ) -> list[Prompt]:
+        """Of the steps at `rows`, or of all. `borrowed` stands in for the backbone's channels.
+
+        The adapter runs on every step, so that its dropout is the same however a batch is shared out.
+        """
+        opened = {row: self.prefixes.open(steps[row][1]) for row in rows or range(len(steps))}
+        own = torch.stack([opened[n][1] if n in opened else cached.features for n, (_, cached) in enumerate(steps)])
         direct = torch.stack([sample.features for sample, _ in steps])
-        residuals = self.backend.heads.focus(
-            torch.cat([torch.stack(pooled) if borrowed is None else borrowed, direct], 1)
-        )[0]
+        residuals = self.backend.heads.focus(torch.cat([own if borrowed is None else borrowed, direct], 1))[0]
         return [
-            Prompt(past, self.backend.method.steer(cached.window, residual), cached.shift)
-            for (_, cached), past, residual in zip(steps, pasts, residuals, strict=True)
+            Prompt(past, self.backend.method.steer(steps[row][1].window, residuals[row]), steps[row][1].shift)
+            for row, (past, _) in opened.items()
         ]
 
     def drift(self) -> list[Tensor]:

@@ -23,10 +23,6 @@ def _cached(samples: list[Sample]) -> _Batch:
     return [(sample, sample.cached) for sample in samples if sample.cached]
 
 
-def _forced(learner: Learner, batch: _Batch, borrowed: Tensor | None = None) -> Forced:
-    return force(learner.backend, learner.prompts(batch, borrowed), [cached.answer for _, cached in batch])
-
-
 def _losses(forced: Forced, is_mean: bool) -> Tensor:
     """For each step. Among allowed tokens most are forced, so their sum counts; the paper takes each answer's mean."""
     sums = -forced.log_likelihoods().sum(1)
@@ -39,7 +35,7 @@ def _judged(learner: Learner, steps: _Batch) -> Iterator[tuple[Sample, float, bo
     recipe = learner.recipe
     for start in range(0, len(steps), recipe.adapter.batch):
         batch = steps[start : start + recipe.adapter.batch]
-        forced = _forced(learner, batch)
+        forced = force(learner.backend, learner.prompts(batch), [cached.answer for _, cached in batch])
         right = ((forced.logits.argmax(-1) == forced.given) | ~forced.is_token).all(1)
         losses = _losses(forced, not recipe.constrained)
         yield from zip((sample for sample, _ in batch), losses.tolist(), right.tolist(), strict=True)
@@ -98,7 +94,8 @@ class Supervisor:
         mine = list(range(len(batch)))[fitter.share]
         # A backward pass through a whole prompt is large, so those go one at a time.
         for rows in filter(None, [mine] if recipe.trains == "adapter" else [[row] for row in mine]):
-            forced = _forced(self._learner, [batch[row] for row in rows], mixed[rows] if recipe.channel_swap else None)
+            prompts = self._learner.prompts(batch, mixed if recipe.channel_swap else None, rows)
+            forced = force(self._learner.backend, prompts, [batch[row][1].answer for row in rows])
             yield _losses(forced, not recipe.constrained).sum() * fitter.processes / len(batch)
 
     def _dev_loss(self) -> float:
