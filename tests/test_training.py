@@ -42,8 +42,7 @@ def test_development_data_has_other_topics_and_labels():
     assert not dict(train.controls).keys() & dict(dev.controls).keys()
 
 
-def test_cached_prefixes_give_the_gradients_of_the_whole_prompt(networks, monkeypatch):
-    monkeypatch.setattr("oncue.backends.networks.Networks", lambda: networks)
+def test_cached_prefixes_give_the_gradients_of_the_whole_prompt():
     assert 0 < method.measure(Model.choose(), 1, quietly)["gradient_relative_error"] < 0.01
 
 
