@@ -10,15 +10,16 @@ import pytest
 
 from oncue.bundle import MANIFEST_FILE
 from oncue.models import Model
-from oncue_device.errors import InputError
-from oncue_export.assembly import write_bundle
+from oncue_device.errors import InputError, OnCueError
+from oncue_export.precision import read_choices
+from oncue_tools.cli.main import app
 
 
 @pytest.fixture(scope="module")
 def bundles(agent, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bundles")
-    for name in ("whole", "adapter"):
-        write_bundle(agent.model.adapter, folder / name, name == "adapter", print)
+    for name, option in {"whole": "--min-agreement=0", "adapter": "--adapter-only"}.items():
+        app(["export", "--out", str(folder / name), option], standalone_mode=False)
     return folder
 
 
@@ -39,14 +40,14 @@ def test_a_moved_bundle_runs_with_no_cache_network_or_torch(bundles, rig, comman
 
 def test_the_golden_cases_pass_here(bundles, cli):
     figures, _ = cli("verify", bundles / "whole", "--json")
-    assert figures["passed"] and sum(check["error"] is not None for check in figures["checks"]) == 8
+    assert figures["passed"] and sum(check["error"] is not None for check in figures["checks"]) == 10
 
 
-def test_truncated_mismatched_and_newer_bundles_are_refused_by_name(bundles, adapter):
+def test_truncated_mismatched_and_newer_bundles_are_refused_by_name(bundles, adapter, cli):
     manifest = json.loads((adapter / MANIFEST_FILE).read_text())
     with pytest.raises(InputError, match="only an adapter"):
         Model.choose(str(adapter))
-    for change, named in [({"sources": {}}, "not exported for"), ({"format_version": 2}, "bundle format 2")]:
+    for change, named in [({"sources": {}}, "not exported for"), ({"format_version": 3}, "bundle format 3")]:
         (adapter / MANIFEST_FILE).write_text(json.dumps(manifest | change))
         with pytest.raises(InputError, match=named):
             Model.choose(str(bundles / "whole"), adapter)
@@ -55,17 +56,30 @@ def test_truncated_mismatched_and_newer_bundles_are_refused_by_name(bundles, ada
     with pytest.raises(InputError, match=r"tagger.model\.onnx is missing, cut short"):
         Model.choose(str(bundles / "whole"), adapter)
     with pytest.raises(InputError, match="not empty"):
-        write_bundle(Model.choose().adapter, adapter, True, print)
+        cli("export", "--out", adapter)
+
+
+def test_a_precision_that_disagrees_is_refused_and_leaves_nothing(cli, tmp_path):
+    with pytest.raises(OnCueError, match=r"agrees with PyTorch on \d/2 actions and \d+/\d+ words"):
+        cli("export", "--out", tmp_path / "bundle", "--precision", "decoder=fp16,speech_encoder=int4", "--steps", 2)
+    assert not list(tmp_path.iterdir())
+
+
+def test_precisions_are_chosen_for_each_graph():
+    graphs = ["vision", "decoder", "focus"]
+    assert read_choices(["INT8", "vision = int4"], graphs) == {"vision": "int4", "decoder": "int8"}
+    for choice, named in {"int2": "int2", "focus=int8": "focus", "decodr=int8": "decodr"}.items():
+        with pytest.raises(InputError, match=named):
+            read_choices([choice], graphs)
 
 
 @pytest.mark.usefixtures("browser")
 @pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
 def test_one_changed_weight_fails_on_the_phone(adapter, rig, command, tmp_path):
-    graph = onnx.load(adapter / "focus/model.onnx", load_external_data=False).graph
-    bias = next(tensor for tensor in graph.initializer if tensor.name.endswith("to_residual.bias"))
-    with (adapter / "focus/model.onnx.data").open("r+b") as file:
-        file.seek(onnx.external_data_helper.ExternalDataInfo(bias).offset)
-        file.write(b"\x00\x00\x80\x3f")
+    model = onnx.load(adapter / "focus/model.onnx")
+    bias = next(tensor for tensor in model.graph.initializer if tensor.name.endswith("to_residual.bias"))
+    bias.raw_data = b"\x00\x00\x80\x3f" + bias.raw_data[4:]
+    onnx.save(model, adapter / "focus/model.onnx")
     phone = rig.add_phone()
     done = command("verify", adapter, "--serial", phone.serial, "--junit", tmp_path / "results.xml")
     assert done.returncode == 1 and "WebAssembly" in done.stdout, done.stderr

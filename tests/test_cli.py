@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from oncue.exporting import cached_parts
+from oncue.exporting import Cached
 from oncue_device.link import poll
 
 
@@ -87,14 +87,15 @@ def test_doctor(rig, command, speech, faults, failing):
 
 def test_an_interrupted_export_leaves_nothing_broken(agent, rig, command, tmp_path):
     """With the frozen models in place, so that only the adapter is exported."""
-    models, own = cached_parts(agent.model.adapter)
-    root = tmp_path / "cache" / models.parent.name
+    *frozen, own = Cached.of(None, agent.model.adapter).parts
+    root = tmp_path / "cache" / own.parent.name
     root.mkdir(parents=True)
-    (root / models.name).symlink_to(models)
+    for part in frozen:
+        (root / part.name).symlink_to(part)
     environment = {"ONCUE_CACHE": str(root.parent)}
     rig.add_phone()
     with command("run", "go home", start=subprocess.Popen, environment=environment) as run:
-        assert poll(lambda: next(root.glob("*.partial*/graphs/*/*.npy"), None), 120)
+        assert poll(lambda: next(root.glob("*.partial*/part/*/*/*.npy"), None), 120)
         run.kill()
     assert not (root / own.name).exists()
     again = command("run", "go home", environment=environment)

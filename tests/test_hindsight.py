@@ -201,12 +201,12 @@ def test_a_killed_run_resumes_exactly_and_its_weights_load(run, monkeypatch, tra
 
 @pytest.mark.parametrize("told", ["nothing", "action", "reasoning", "all"])
 def test_each_privilege_reaches_the_teachers_prompt(run, data, told):
-    policy = Policy(Model.choose(str(run.checkpoint)).in_torch())
+    policy = Policy(backend := Model.choose(str(run.checkpoint)).in_torch())
     lesson = lessons_of(find_episodes(data)[0], policy, False)[0][0]
     lesson = replace(lesson, step=replace(lesson.step, notes={"coat_action_think": "It must be in there."}))
     teacher = lesson.for_teacher(told)
-    inputs, _ = policy.dialect.inputs(teacher.observation, teacher.hindsight)
-    text = policy.dialect._processor.decode(inputs["input_ids"][0])
+    inputs = backend.prefiller.inputs(policy.dialect.turn(teacher.observation, teacher.hindsight)[0])
+    text = backend.networks.processor.decode(inputs["input_ids"][0])
     shown = [str(lesson.action) in text, "It must be in there." in text, len(inputs["image_grid_thw"]) == 2]
     assert shown == [told != "nothing", told in ("reasoning", "all"), told == "all"]
 

@@ -14,12 +14,13 @@ from oncue.backends.focus import Focus
 from oncue.backends.heads import Heads
 from oncue.backends.pytorch import TorchBackend
 from oncue.media import read_audio
+from oncue.mel import log_mel
 from oncue.observation import Observation, Picture
 from oncue.policy.channels import CHANNELS, backbone_features, direct_features
 from oncue.policy.decoding import decode
 from oncue.policy.policy import Policy
 from oncue.policy.prompt import ACTION_OPENING, Patch, tile_pixels
-from oncue.senses.recogniser import Recogniser, log_mel
+from oncue.senses.recogniser import Recogniser
 from oncue.trajectory import find_episodes, read_steps
 from oncue_device.state import DeviceState
 from oncue_device.tree import parse_elements
@@ -57,7 +58,7 @@ def read(backend, observation):
 def steered_logits(backend, policy, reading, residual):
     before = reading.cache.rolled_back_to(len(reading.tokens) - backend.method.window)
     hidden, _ = backend.extend(before, policy.dialect.reader.embed(reading.tokens[-backend.method.window :]) + residual)
-    return backend.table("output_head") @ hidden[-1]
+    return backend.logits(hidden[-1])
 
 
 def test_an_untrained_adapter_gives_the_stock_models_logits(networks, observation):
@@ -74,7 +75,7 @@ def test_one_prefill_equals_two(shipped, observation):
     policy, reading, residual = read(shipped, observation)
     embeddings = policy.dialect.reader.embed(reading.tokens)
     embeddings[-shipped.method.window :] += residual
-    second = shipped.table("output_head") @ shipped.extend(shipped.empty_cache(), embeddings)[0][-1]
+    second = shipped.logits(shipped.extend(shipped.empty_cache(), embeddings)[0][-1])
     np.testing.assert_allclose(steered_logits(shipped, policy, reading, residual), second, atol=2e-3)
     assert np.abs(steered_logits(shipped, policy, reading, 0) - second).max() > 1  # the residual matters
 
@@ -91,18 +92,15 @@ def test_waiting_recomputes_only_the_tail(onnx_backend, observation, monkeypatch
 
 def test_drafts_give_the_plain_greedy_action(onnx_backend, observation):
     policy, reading, _ = read(onnx_backend, observation)
-    menu, table = (
-        policy.dialect.choices(policy.relevance.assess(observation), reading.grid),
-        onnx_backend.table("embeddings"),
-    )
+    menu = policy.dialect.choices(policy.relevance.assess(observation), reading.grid)
     before, seen = reading.cache.rolled_back_to(len(reading.tokens) - 4), set()
     for seed in range(24):  # random residuals lead all over the menu
         window = policy.dialect.reader.embed(reading.tokens[-4:]) + np.random.default_rng(seed).normal(0, 0.3, (4, 576))
         node, cache, pending = menu, before, window.astype(np.float32)
         while node.branches:
             hidden, cache = onnx_backend.extend(cache, pending)
-            token = max(node.branches, key=lambda token: onnx_backend.table("output_head")[token] @ hidden[-1])
-            node, pending = node.branches[token], table[[token]]
+            token = max(node.branches, key=lambda token: onnx_backend.logits(hidden[-1], [token])[0])
+            node, pending = node.branches[token], onnx_backend.embed([token])
         assert decode(onnx_backend, menu, before, window.astype(np.float32)).action == node.actions[0]
         seen.add(node.actions[0])
     assert len(seen) >= 4

@@ -206,7 +206,7 @@ def test_a_recording_a_run_and_an_import_train_and_score_alike(stage, record, cl
 @pytest.mark.usefixtures("browser")
 @pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
 def test_the_tutorial(stage, record, agent, cli, command, tmp_path):
-    """docs/tutorial.md, with fewer steps of training and only the adapter's graphs sent to the phone."""
+    """docs/tutorial.md, with fewer steps of training and of comparison with PyTorch."""
     stage, (template,) = stage(), choose_templates("hidden-switch")
     link = stage.rig.link(stage.phone)
     assert attempt(agent, link, template, 6, tmp_path / "runs").fault and not stage.events("tap")
@@ -224,10 +224,15 @@ def test_the_tutorial(stage, record, agent, cli, command, tmp_path):
         "train", "sft", "--data", tmp_path / "recorded", "--out", tmp_path / "tuned", "--steps", 40, "--json"
     )
     assert all(f"tuner/{menu}" in said for menu in ("Basalt", "Cinder", "Ember")) and "Leaving out" not in said
-    for name, *only in (("bundle",), ("adapter", "--adapter-only")):
-        cli("export", "--adapter", trained["adapter"], "--out", tmp_path / name, *only)
-    verified = command("verify", tmp_path / "adapter", "--serial", stage.phone.serial)
-    assert verified.returncode == 0, verified.stdout
+    options = ["--target", "android", "--data", tmp_path / "recorded", "--steps", 4, "--json"]
+    exported, _ = cli("export", "--adapter", trained["adapter"], "--out", tmp_path / "bundle", *options)
+    assert (
+        exported["size_mb"] < 500
+        and exported["agreement"]["actions"] == "4/4"
+        and "nodes" in exported["nnapi"]["focus"]
+    )
+    verified = command("verify", tmp_path / "bundle", "--serial", stage.phone.serial)
+    assert verified.returncode == 0 and "whole step" in verified.stdout, verified.stdout
     taught = Agent(Model.choose(str(tmp_path / "bundle")))
     assert [attempt(taught, link, template, seed, tmp_path / "runs").fault for seed in (6, 10)] == [None, None]
 

@@ -2,40 +2,60 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from oncue.adapter import Adapter
-from oncue.bundle import Manifest
-from oncue.exporting import ensure_bundle
+from oncue.bundle import GRAPH_FILE, Bundle, Fingerprint, graph_of
+from oncue.exporting import TRACED, Cached
 from oncue_device.errors import InputError
+from oncue_export.precision import Precisions, convert
 
 
-def write_bundle(adapter: Adapter, out: Path, adapter_only: bool, report: Callable[[str], None]) -> Manifest:
-    """The folder appears whole or not at all."""
+@contextmanager
+def staged(out: Path) -> Iterator[Path]:
+    """A folder that becomes `out` if all goes well."""
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} is not empty. Give a new folder.")
-    bundle = ensure_bundle(adapter, report)
-    manifest = Manifest.read(bundle.adapter) if adapter_only else bundle.manifest
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f"{out.name}.partial", dir=out.parent) as work:
-        folder = Path(work, "bundle")
-        for name in manifest.files:
-            source, target = bundle.path(name), folder / name
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if not (source.is_relative_to(bundle.models) and _linked(source, target)):
-                shutil.copyfile(source, target)
-        manifest.write(folder)
+        yield Path(work, "bundle")
         if out.exists():
             out.rmdir()
-        folder.rename(out)
-    return manifest
+        Path(work, "bundle").rename(out)
 
 
-def _linked(source: Path, target: Path) -> bool:
-    """So that bundles share the frozen models' disk space. Another file system cannot."""
-    try:
-        target.hardlink_to(source)
-    except OSError:
-        return False
-    return True
+def graphs_of(cached: Cached, adapter_only: bool) -> Precisions:
+    """At the precisions that a run would use."""
+    bundle = cached.bundle()
+    return (bundle.parts[cached.adapter / TRACED] if adapter_only else bundle.manifest).graphs
+
+
+def assemble(cached: Cached, precisions: Precisions, folder: Path) -> Bundle:
+    """Of the graphs in `precisions`."""
+    traced, for_runs = cached.bundle((TRACED,)), cached.bundle()
+    kept: dict[str, Fingerprint] = {}
+
+    def take(source: Bundle, names: list[str]) -> None:
+        for name in names:
+            _place(source.path(name), folder / name, shares=not source.path(name).is_relative_to(cached.adapter))
+            kept[name] = source.manifest.files[name]
+
+    for graph, precision in precisions.items():
+        if source := next((ready for ready in (for_runs, traced) if ready.manifest.graphs[graph] == precision), None):
+            take(source, [name for name in source.manifest.files if graph_of(name) == graph])
+        else:
+            convert(traced.graph(graph), folder / graph / GRAPH_FILE, precision)
+    rest = traced.manifest if "vision" in precisions else traced.parts[cached.adapter / TRACED]
+    take(traced, [name for name in rest.files if graph_of(name) not in rest.graphs])
+    rest.model_copy(update={"graphs": dict(precisions), "files": kept}).write(folder)
+    return Bundle.of([folder])
+
+
+def _place(source: Path, target: Path, shares: bool) -> None:
+    """Bundles on the cache's file system share the frozen models' disk space."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if shares and source.suffix != ".data":  # ONNX refuses external weights that have a second link
+        with suppress(OSError):
+            return target.hardlink_to(source)
+    shutil.copyfile(source, target)

@@ -7,7 +7,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from oncue.backends.onnx import Engine, OnnxBackend
+from oncue.backends.native_onnx import open_backend
+from oncue.backends.onnx import Engine
 from oncue.bundle import GRAPH_FILE, Bundle, Manifest
 from oncue.observation import Observation, Picture
 from oncue.policy.policy import Policy
@@ -15,6 +16,9 @@ from oncue_device.errors import DeviceError
 from oncue_device.state import DeviceState
 from oncue_device.tree import Element
 from oncue_export.golden import read_case
+
+# Engines round differently, and in a quantised graph a rounding moves a value by a whole step.
+_TOLERANCES = {"fp32": 1e-3, "fp16": 1e-3, "int8": 0.1, "int4": 0.1}
 
 
 @dataclass(frozen=True)
@@ -45,8 +49,8 @@ def _golden(folder: Path, name: str, tolerance: float, engine: Engine) -> Check:
 
 def _step(folder: Path, engine: Engine) -> Check:
     """Against ONNX Runtime on this computer."""
-    bundle = Bundle(folder, folder, Manifest.read(folder))
-    wanted, got = (Policy(OnnxBackend(bundle, *other)).decide(_sample_step()).action for other in ([], [engine]))
+    bundle = Bundle({folder: Manifest.read(folder)})
+    wanted, got = (Policy(open_backend(bundle, *other)).decide(_sample_step()).action for other in ([], [engine]))
     return Check("whole step", None if got == wanted else f"it decodes {got}, and this computer {wanted}")
 
 
@@ -54,11 +58,11 @@ def verify(folder: Path, engine: Engine, with_step: bool) -> Iterator[Check]:
     manifest = Manifest.read(folder)
     changed = manifest.changed_files(folder, thorough=True)
     yield Check("checksums", f"missing or changed: {', '.join(changed)}" if changed else None)
-    has_step = with_step and "vision" in manifest.tolerances
-    for name in [*manifest.tolerances, *["whole step"] * has_step]:
+    has_step = with_step and manifest.is_whole
+    for name in [*manifest.graphs, *["whole step"] * has_step]:
         try:
-            tolerance = manifest.tolerances.get(name)
-            yield _step(folder, engine) if tolerance is None else _golden(folder, name, tolerance, engine)
+            precision = manifest.graphs.get(name)
+            yield _golden(folder, name, _TOLERANCES[precision], engine) if precision else _step(folder, engine)
         except DeviceError:
             raise
         except Exception as error:  # ONNX Runtime's and protobuf's errors share no narrower class

@@ -1,17 +1,22 @@
 """The ONNX bundle: the frozen models' graphs and an adapter's, with a manifest. docs/export.md has its layout."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, reduce
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
 from oncue.adapter import AdapterConfig
+from oncue.families import Layout
 from oncue_device.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST_FILE, GRAPH_FILE = "manifest.json", "model.onnx"
+Precision = Literal["fp32", "fp16", "int8", "int4"]
+
 _QUICK_BYTES = 10_000_000  # a run hashes files up to this size, and only measures the larger
 _Name = Annotated[str, Field(pattern=r"^\w+(/\w[\w.]*)+$")]  # a bundle names no file outside itself
 
@@ -32,18 +37,20 @@ class _Versioned(BaseModel, frozen=True):
 
 class Manifest(_Versioned, frozen=True):
     format_version: int = FORMAT_VERSION
-    sources: dict[str, str]  # each frozen model's Hugging Face id, with the revision that was exported
+    sources: dict[str, str] = {}  # each frozen model's name, with the revision that was exported
+    layout: Layout | None = None  # of a family's prompt
     adapter: AdapterConfig | None = None
     adapter_sha256: str | None = None
-    tolerances: dict[Annotated[str, Field(pattern=r"^\w+$")], float]  # for each graph, of its golden outputs' scale
-    files: dict[_Name, Fingerprint]
+    graphs: dict[Annotated[str, Field(pattern=r"^\w+$")], Precision]
+    files: dict[_Name, Fingerprint] = {}
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         try:
             text = (folder / MANIFEST_FILE).read_text("utf-8-sig")
-            if (version := _Versioned.model_validate_json(text).format_version) > FORMAT_VERSION:
-                raise InputError(f"{folder} has bundle format {version}. Upgrade OnCue to use it.")
+            if (version := _Versioned.model_validate_json(text).format_version) != FORMAT_VERSION:
+                fix = "Upgrade OnCue to use it." if version > FORMAT_VERSION else "Export it again."
+                raise InputError(f"{folder} has bundle format {version}. {fix}")
             return cls.model_validate_json(text)
         except (OSError, UnicodeError, ValidationError) as error:
             raise InputError(
@@ -51,7 +58,14 @@ class Manifest(_Versioned, frozen=True):
             ) from error
 
     def write(self, folder: Path) -> None:
-        (folder / MANIFEST_FILE).write_text(self.model_dump_json(indent=1), "utf-8")
+        """With a fingerprint for each file there. Those that it already has are trusted."""
+        paths = {path.relative_to(folder).as_posix(): path for path in sorted(folder.glob("*/**/*")) if path.is_file()}
+        files = {name: self.files.get(name) or Fingerprint.of(path) for name, path in paths.items()}
+        (folder / MANIFEST_FILE).write_text(self.model_copy(update={"files": files}).model_dump_json(indent=1), "utf-8")
+
+    @property
+    def is_whole(self) -> bool:
+        return "vision" in self.graphs
 
     def changed_files(self, folder: Path, thorough: bool) -> list[str]:
         def is_intact(path: Path, wanted: Fingerprint) -> bool:
@@ -61,41 +75,59 @@ class Manifest(_Versioned, frozen=True):
         return [name for name, wanted in self.files.items() if not is_intact(folder / name, wanted)]
 
     def under(self, other: Self) -> Self:
-        """With the other's parts in place of its own."""
-        replaced = {PurePosixPath(name).parts[0] for name in other.files} & other.tolerances.keys()
-        kept = {name: file for name, file in self.files.items() if PurePosixPath(name).parts[0] not in replaced}
-        return other.model_copy(update={"files": kept | other.files, "tolerances": self.tolerances | other.tolerances})
+        """With the other's adapter and graphs in place of its own."""
+        kept = {name: file for name, file in self.files.items() if graph_of(name) not in other.graphs}
+        merged = {"sources": self.sources | other.sources, "graphs": self.graphs | other.graphs}
+        return other.model_copy(update=merged | {"files": kept | other.files, "layout": other.layout or self.layout})
+
+
+def graph_of(file: str) -> str:
+    return PurePosixPath(file).parts[0]
 
 
 @dataclass(frozen=True)
 class Bundle:
-    """The frozen models and the adapter may lie in two folders, so that adapters can share the former."""
+    """Its parts may lie in several folders, so that adapters can share the frozen models. A later part wins."""
 
-    models: Path
-    adapter: Path
-    manifest: Manifest  # of both
+    parts: dict[Path, Manifest]
+
+    @classmethod
+    def of(cls, folders: Sequence[Path]) -> Self:
+        parts = {folder: Manifest.read(folder) for folder in folders}
+        for folder, manifest in parts.items():
+            if changed := manifest.changed_files(folder, thorough=False):
+                raise InputError(f"{folder / changed[0]} is missing, cut short or changed. Copy or export it again.")
+        return cls(parts)
 
     @classmethod
     def open(cls, folder: Path, adapter: Path | None = None) -> Self:
         """`adapter` is a folder from `agent export --adapter-only`, to use in place of the bundle's own."""
         adapter = adapter or folder
-        manifests = {part: Manifest.read(part) for part in (folder, adapter)}
-        for part, manifest in manifests.items():
-            if changed := manifest.changed_files(part, thorough=False):
-                raise InputError(f"{part / changed[0]} is missing, cut short or changed. Copy or export it again.")
-        base, own = manifests[folder], manifests[adapter]
-        if "vision" not in base.tolerances:
+        bundle = cls.of([folder, adapter])
+        base, own = bundle.parts[folder], bundle.parts[adapter]
+        if not base.is_whole:
             raise InputError(f"{folder} holds only an adapter. Pass it as --adapter, and a whole bundle as --model.")
-        is_spoilt = adapter != folder and base.adapter and base.adapter.tuning and "decoder" not in own.tolerances
+        is_spoilt = adapter != folder and base.adapter and base.adapter.tuning and "decoder" not in own.graphs
         if own.adapter is None or own.sources != base.sources or is_spoilt:
             raise InputError(f"{adapter} was not exported for the models in {folder}. Export a whole bundle.")
         own.adapter.check_version(adapter)
-        return cls(folder, adapter, base.under(own))
+        return bundle
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        return reduce(Manifest.under, self.parts.values())
 
     @property
     def config(self) -> AdapterConfig:
-        assert self.manifest.adapter
-        return self.manifest.adapter
+        config = self.manifest.adapter
+        assert config
+        return config
 
     def path(self, name: str) -> Path:
-        return (self.adapter if (self.adapter / name).exists() else self.models) / name
+        holders = [folder for folder, manifest in self.parts.items() if name in manifest.files]
+        if not holders:
+            raise InputError(f"{next(iter(self.parts)) / MANIFEST_FILE} does not list {name}. Export it again.")
+        return holders[-1] / name
+
+    def graph(self, name: str) -> Path:
+        return self.path(f"{name}/{GRAPH_FILE}")

@@ -1,75 +1,111 @@
-"""Bundles are exported on first use and cached: the frozen models once, and each adapter once."""
+"""A model is exported on first use and cached in three parts: the senses, the backbone and the adapter."""
 
 import hashlib
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, Self
 
 from filelock import FileLock
 
 from oncue import compact
 from oncue.adapter import Adapter
 from oncue.bundle import Bundle
+from oncue.families.checkpoints import Checkpoint
 from oncue_device.errors import OnCueError
 from oncue_device.folders import cache_folder
 
-_GRAPHS_VERSION = 3  # raise it when the exported graphs change, so that cached ones are not reused
+_GRAPHS_VERSION = 4  # raise it when the exported graphs change, so that cached ones are not reused
+TRACED, QUANTISED = "fp32", "quantised"  # a part's folders; a run prefers the second, where there is one
 
 
-def cached_parts(adapter: Adapter) -> tuple[Path, Path]:
-    """Where the frozen models' graphs and the adapter's are, or will be."""
-    sources = (compact.BACKBONE, compact.RECOGNISER, compact.SENTENCE_ENCODER, compact.ENTAILMENT)
-    root = cache_folder() / f"bundles-v{_GRAPHS_VERSION}"
-    return (
-        root / f"models-{hashlib.sha256(repr(sources).encode()).hexdigest()[:12]}",
-        root / f"adapter-{adapter.sha256[:12]}",
-    )
+@dataclass(frozen=True)
+class Cached:
+    """Where a model's parts are, or will be."""
+
+    senses: Path
+    backbone: Path
+    adapter: Path
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint | None, adapter: Adapter | None) -> Self:
+        def folder(sort: str, *inputs: object) -> Path:
+            digest = hashlib.sha256(repr(inputs).encode()).hexdigest()[:12]
+            return cache_folder() / f"bundles-v{_GRAPHS_VERSION}" / f"{sort}-{digest}"
+
+        senses = folder("senses", compact.RECOGNISER, compact.SENTENCE_ENCODER, compact.ENTAILMENT)
+        backbone = folder("backbone", checkpoint.identity if checkpoint else compact.BACKBONE)
+        return cls(senses, backbone, folder("adapter", senses.name, backbone.name, (adapter or Adapter.open()).sha256))
+
+    @property
+    def parts(self) -> tuple[Path, ...]:
+        return self.senses, self.backbone, self.adapter
+
+    def bundle(self, versions: tuple[str, ...] = (TRACED, QUANTISED)) -> Bundle:
+        folders = [part / version for part in self.parts for version in versions]
+        try:
+            return Bundle.of([folder for folder in folders if folder.name == TRACED or folder.is_dir()])
+        except OnCueError as error:
+            raise OnCueError(
+                f"The cached export is damaged. Delete {self.senses.parent}, and it is made again."
+            ) from error
 
 
-def ensure_bundle(adapter: Adapter, report: Callable[[str], None]) -> Bundle:
-    models, own = cached_parts(adapter)
+def ensure_exported(checkpoint: Checkpoint | None, adapter: Adapter | None, report: Callable[[str], None]) -> Cached:
+    cached, model = Cached.of(checkpoint, adapter), checkpoint.source if checkpoint else compact.NAME
+    own = [model, str(cached.senses), str(cached.backbone), *([str(adapter.path)] if adapter else [])]
     try:
-        _export(models, [], report)
-        _export(own, [str(adapter.path), str(models)], report)
+        _export({cached.senses: ["senses"], cached.backbone: ["backbone", model]}, report)
+        _export({cached.adapter: ["adapter", *own]}, report)
     except OSError as error:
         raise OnCueError(
-            f"Cannot write to {cache_folder()} ({error.strerror}). Free 2 GB there, or set ONCUE_CACHE."
+            f"Cannot write to {cache_folder()} ({error.strerror}). Free 3 GB there, or set ONCUE_CACHE."
         ) from error
-    try:
-        return Bundle.open(models, own)
-    except OnCueError as error:
-        raise OnCueError(f"The cached export is damaged. Delete {models.parent}, and it is made again.") from error
+    return cached
 
 
-def _export(folder: Path, arguments: list[str], report: Callable[[str], None]) -> None:
-    """In a child process, which keeps torch out of this one. The folder appears whole or not at all."""
-    if folder.is_dir():
-        return
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"):
-        if folder.is_dir():
-            return
+def _export(jobs: dict[Path, list[str]], report: Callable[[str], None]) -> None:
+    """Side by side in child processes, which keep torch out of this one. A folder appears whole or not at all."""
+    with ExitStack() as stack:
+        started = []
+        for folder in _missing(jobs, stack):
+            work = Path(stack.enter_context(tempfile.TemporaryDirectory("", f"{folder.name}.partial", folder.parent)))
+            log = stack.enter_context(tempfile.TemporaryFile("w+", errors="replace"))
+            command = [sys.executable, "-P", "-m", "oncue_export", str(work / "part"), *jobs[folder]]
+            on_cpu = {**os.environ, "CUDA_VISIBLE_DEVICES": "-1", "OMP_NUM_THREADS": "1", "PYTHONUTF8": "1"}
+            child = stack.enter_context(
+                subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=on_cpu)
+            )
+            stack.callback(child.kill)
+            started.append((folder, work, child, log))
+            report(f"Exporting the {jobs[folder][0]} to ONNX, once only. This can take a few minutes.")
+        for folder, work, child, log in started:
+            if child.wait():
+                raise _failure(log)
+            (work / "part").rename(folder)
+
+
+def _missing(folders: Iterable[Path], locks: ExitStack) -> list[Path]:
+    """Those that no other process makes first."""
+    missing = []
+    for folder in (folder for folder in folders if not folder.is_dir()):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        locks.enter_context(FileLock(f"{folder}.lock"))
         for abandoned in folder.parent.glob(f"{folder.name}.partial*"):
             shutil.rmtree(abandoned, ignore_errors=True)
-        with (
-            tempfile.TemporaryDirectory(prefix=f"{folder.name}.partial", dir=folder.parent) as work,
-            tempfile.TemporaryFile("w+", errors="replace") as log,
-        ):
-            command = [sys.executable, "-P", "-m", "oncue_export", str(Path(work, "graphs")), *arguments]
-            with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True) as child:
-                try:
-                    for line in child.stdout or ():
-                        report(f"Exporting to ONNX, once only: {line.strip()}")
-                    child.wait()
-                finally:
-                    child.kill()
-            if child.returncode:
-                log.seek(0)
-                cause = (log.read().strip().splitlines() or ["it was killed"])[-1]
-                raise OnCueError(
-                    f"The export failed ({cause}). It needs huggingface.co, 3 GB of disk and 4 GB of memory."
-                )
-            Path(work, "graphs").rename(folder)
+        missing += [] if folder.is_dir() else [folder]
+    return missing
+
+
+def _failure(log: IO[str]) -> OnCueError:
+    log.seek(0)
+    cause = (log.read().strip().splitlines() or ["it was killed"])[-1]
+    return OnCueError(
+        f"The export failed ({cause}). For compact it needs huggingface.co, 5 GB of disk and 6 GB of memory."
+    )

@@ -9,6 +9,7 @@ from oncue import compact
 from oncue.adapter import Adapter, AdapterConfig, Method, Tuning
 from oncue.backends.base import Backend
 from oncue.bundle import MANIFEST_FILE, Bundle
+from oncue.exporting import ensure_exported
 from oncue.families.checkpoints import Checkpoint
 from oncue_device.errors import InputError
 
@@ -35,28 +36,22 @@ class Model:
             if adapter and not adapter.is_dir():
                 raise InputError("A bundle takes an exported adapter. Make one with `agent export --adapter-only`.")
             bundle = Bundle.open(Path(name), adapter)
-            return cls(
-                compact.NAME,
-                Adapter(bundle.adapter, bundle.config, str(bundle.manifest.adapter_sha256)),
-                engine,
-                bundle=bundle,
-            )
+            config, sha256 = bundle.config, bundle.manifest.adapter_sha256
+            own = Adapter(adapter or Path(name), config, sha256) if sha256 else None
+            return cls(compact.NAME if config.is_compact else config.backbone, own, engine, bundle=bundle)
         checkpoint = Checkpoint.find(name)
-        if engine == "onnx":
-            raise InputError(f"Only {compact.NAME} runs on ONNX Runtime. Pass --backend torch.")
         opened = Adapter.open(adapter, checkpoint.sort) if adapter else None
         if opened and opened.config.width != checkpoint.width:
             raise InputError(f"{adapter} was trained for another size of {checkpoint.sort}. Train one for {name}.")
-        return cls(name, opened, "torch", checkpoint)
+        return cls(name, opened, "torch" if engine == "auto" else engine, checkpoint)
 
     # Imports are local, so that each engine's libraries load only when it is chosen.
     def load(self, report: Callable[[str], None]) -> Backend:
-        if self.engine == "torch" or self.adapter is None:
+        if self.engine == "torch":
             return self.in_torch()
-        from oncue.backends.onnx import OnnxBackend
-        from oncue.exporting import ensure_bundle
+        from oncue.backends.native_onnx import open_backend
 
-        return OnnxBackend(self.bundle or ensure_bundle(self.adapter, report))
+        return open_backend(self.bundle or ensure_exported(self.checkpoint, self.adapter, report).bundle())
 
     def in_torch(self, untrained: Method | None = None, tuning: Tuning | None = None) -> "TorchBackend":
         """With its adapter, or an `untrained` one of that shape beside the shipped tagger. `tuning` adds weights."""
@@ -66,7 +61,7 @@ class Model:
         from oncue.backends.pytorch import TorchBackend
 
         if self.bundle:
-            raise InputError(f"A bundle runs only on ONNX Runtime. For PyTorch, use --model {compact.NAME}.")
+            raise InputError("A bundle runs only on ONNX Runtime. For PyTorch, give the model that it was made from.")
         config, networks = AdapterConfig(method=untrained or Method()), Networks()
         if self.checkpoint:
             networks = native = NativeNetworks(self.checkpoint)

@@ -1,17 +1,18 @@
 """What the policy and the senses need from an engine."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from oncue.adapter import AdapterConfig, Method
+from oncue.families import Family, Medium
 from oncue_device.arrays import Floats
 
-Graph = Literal["vision", "sentence", "entailment", "speech_encoder", "speech_decoder", "focus", "tagger"]
-Table = Literal["embeddings", "output_head", "mel_filters", "projection", "background"]
+Graph = Literal["vision", "audio", "sentence", "entailment", "speech_encoder", "speech_decoder", "focus", "tagger"]
+Table = Literal["mel_filters", "audio_filters", "projection", "background"]
 TextModel = Literal["backbone", "recogniser", "sentence", "entailment"]
 
 
@@ -35,8 +36,46 @@ def token_id(tokenizer: Tokenizer, name: str) -> int:
     return found
 
 
+class Turn(NamedTuple):
+    """A prompt for a family's model. Pictures are sized in whole tokens, and a clip has an even number of frames."""
+
+    system: str
+    parts: list[tuple[Medium | Literal["text"], Any]]
+
+
+class Prefill(NamedTuple):
+    ids: list[int]
+    hidden: Floats
+    cache: Cache
+    given: dict[str, Any]  # what reached the stock decoder, to run it again in training
+
+
+class Prefiller(Protocol):
+    """How an engine reads a family's prompt."""
+
+    @property
+    def family(self) -> Family: ...
+
+    @property
+    def token_side(self) -> int:
+        """In pixels."""
+
+    @property
+    def end(self) -> int: ...
+
+    @property
+    def pads(self) -> Mapping[Medium, int]:
+        """The tokens that stand for media."""
+
+    def prefill(self, turn: Turn) -> Prefill: ...
+
+
 class Backend(Protocol):
     method: Method
+
+    @property
+    def prefiller(self) -> Prefiller | None:
+        """None for the compact model."""
 
     @property
     def config(self) -> AdapterConfig: ...

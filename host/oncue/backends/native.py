@@ -8,11 +8,12 @@ from typing import Any
 
 import torch
 import transformers
+from transformers.video_utils import VideoMetadata
 
-from oncue.backends.base import Cache
+from oncue.backends.base import Cache, Prefill, Turn
 from oncue.backends.networks import Decoder, Networks, frozen, keys_and_values
+from oncue.families import FRAMES_A_SECOND, Medium
 from oncue.families.checkpoints import Checkpoint
-from oncue_device.arrays import Floats
 from oncue_device.errors import InputError
 
 
@@ -21,6 +22,7 @@ class NativeNetworks(Networks):
         if find_spec("torchvision") is None:
             raise InputError(f"{checkpoint.source} needs torchvision. Install OnCue's `qwen` extra.")
         self.checkpoint, self.sources = checkpoint, {**Networks.sources, "backbone": checkpoint.source}
+        self.family = checkpoint.family
 
     @cached_property
     def backbone(self) -> Any:
@@ -50,18 +52,47 @@ class NativeNetworks(Networks):
         weights = self.decoder.model.layers[-1].mlp.down_proj.weight[:8].to("cpu", torch.bfloat16).float()
         return hashlib.sha256(weights.numpy().tobytes()).hexdigest()[:16]
 
-    @torch.no_grad()
-    def prefill(self, inputs: Any) -> tuple[Floats, Cache, dict[str, Any]]:
-        """The stock forward pass, so that media and their positions are handled as the checkpoint expects.
+    @property
+    def token_side(self) -> int:
+        return int(self.processor.image_processor.patch_size * self.processor.image_processor.merge_size)
 
-        It also gives what reached the decoder, in which the media are already encoded.
-        """
-        model, given = self.backbone.model, dict[str, Any]()
+    @property
+    def end(self) -> int:
+        return int(self.processor.tokenizer.eos_token_id)
+
+    @property
+    def pads(self) -> dict[Medium, int]:
+        media: list[Medium] = ["image", "video", "audio"] if self.family.hears else ["image", "video"]
+        return {medium: getattr(self.processor, f"{medium}_token_id") for medium in media}
+
+    def text(self, turn: Turn) -> str:
+        content = [{"type": sort, "text": part} if sort == "text" else {"type": sort} for sort, part in turn.parts]
+        messages = [
+            {"role": "system", "content": [{"type": "text", "text": turn.system}]},
+            {"role": "user", "content": content},
+        ]
+        return str(self.processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False))
+
+    def inputs(self, turn: Turn) -> Any:
+        """The stock processor's."""
+        names = {"image": "images", "video": "videos", "audio": "audio"}
+        media = {names[sort]: [p for s, p in turn.parts if s == sort] for sort, _ in turn.parts if sort != "text"}
+        options: dict[str, Any] = {"images_kwargs": {"do_resize": False}}
+        if clips := media.get("videos"):
+            timings = [VideoMetadata(len(c), FRAMES_A_SECOND, frames_indices=list(range(len(c)))) for c in clips]
+            options["videos_kwargs"] = {"do_resize": False, "do_sample_frames": False, "video_metadata": timings}
+        return self.processor(text=[self.text(turn)], **media, **options, return_tensors="pt")
+
+    @torch.no_grad()
+    def prefill(self, turn: Turn) -> Prefill:
+        """The stock forward pass, so that media and their positions are handled as the checkpoint expects."""
+        model, inputs, given = self.backbone.model, self.inputs(turn), dict[str, Any]()
         model.rope_deltas = None
         with self.decoder.model.register_forward_pre_hook(lambda _, __, named: given.update(named), with_kwargs=True):
             output = model(**inputs.to(model.device, model.dtype), use_cache=True)
         shift = 0 if model.rope_deltas is None else int(model.rope_deltas.item())
-        return (
+        return Prefill(
+            inputs["input_ids"][0].tolist(),
             output.last_hidden_state[0].float().cpu().numpy(),
             Cache(keys_and_values(output.cache), shift),
             given | {"cache": None},

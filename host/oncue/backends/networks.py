@@ -105,13 +105,13 @@ def _heads(states: Tensor, attention: Any) -> Any:
     return states.unflatten(-1, (attention.num_heads, attention.head_dim)).transpose(1, 2)
 
 
-def _attend(attention: Any, hidden: Tensor, keys: Tensor, values: Tensor, causal: bool = False) -> Any:
+def attend(attention: Any, hidden: Tensor, keys: Tensor, values: Tensor, causal: bool = False) -> Any:
     queries = _heads(attention.q_proj(hidden), attention)
     mixed = scaled_dot_product_attention(queries, keys, values, is_causal=causal)
     return attention.out_proj(mixed.transpose(1, 2).flatten(2))
 
 
-def _projections(attention: Any, hidden: Tensor) -> tuple[Tensor, Tensor]:
+def projections(attention: Any, hidden: Tensor) -> tuple[Tensor, Tensor]:
     return _heads(attention.k_proj(hidden), attention), _heads(attention.v_proj(hidden), attention)
 
 
@@ -124,13 +124,14 @@ class SpeechEncoder(nn.Module):
         self.readers = nn.ModuleList(layer.encoder_attn for layer in whisper.model.decoder.layers)
 
     def forward(self, mel: Tensor) -> tuple[Tensor, ...]:
-        """Log-mel [1, 80, frames] to the keys and values that each decoder layer reads."""
+        """Log-mel [1, 80, frames] to the keys, transposed, and the values that each decoder layer reads."""
         hidden = gelu(self.encoder.conv2(gelu(self.encoder.conv1(mel)))).transpose(1, 2)
         hidden = hidden + self.encoder.embed_positions.weight[: hidden.shape[1]]
         for layer in self.encoder.layers:
             hidden = layer(hidden, None)
         hidden = self.encoder.layer_norm(hidden)
-        return tuple(tensor for reader in self.readers for tensor in _projections(reader, hidden))
+        pairs = (projections(reader, hidden) for reader in self.readers)
+        return tuple(tensor for keys, values in pairs for tensor in (keys.mT, values))
 
 
 class SpeechDecoder(nn.Module):
@@ -149,9 +150,12 @@ class SpeechDecoder(nn.Module):
         hidden = self.decoder.embed_tokens(tokens) + self.decoder.embed_positions.weight[: tokens.shape[1]]
         for layer, keys, values in zip(self.decoder.layers, audio[::2], audio[1::2], strict=True):
             normed = layer.self_attn_layer_norm(hidden)
-            own = _projections(layer.self_attn, normed)
-            hidden = hidden + _attend(layer.self_attn, normed, *own, causal=True)
-            hidden = hidden + _attend(layer.encoder_attn, layer.encoder_attn_layer_norm(hidden), keys, values)
+            own = projections(layer.self_attn, normed)
+            hidden = hidden + attend(layer.self_attn, normed, *own, causal=True)
+            # Spelt out, so that no pass scales or transposes the long keys again.
+            reader = layer.encoder_attn
+            queries = _heads(reader.q_proj(layer.encoder_attn_layer_norm(hidden)), reader) * reader.head_dim**-0.5
+            hidden = hidden + reader.out_proj(((queries @ keys).softmax(-1) @ values).transpose(1, 2).flatten(2))
             hidden = hidden + layer.fc2(gelu(layer.fc1(layer.final_layer_norm(hidden))))
         logits = self.head(self.decoder.layer_norm(hidden[0, rows])) + self.banned
         return logits.argmax(-1), logits.log_softmax(-1).amax(-1)

@@ -3,16 +3,17 @@
 import os
 import time
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol, get_args
+from typing import Any, Protocol
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from oncue.backends.base import Cache, Graph, Table, TextModel
-from oncue.bundle import GRAPH_FILE, Bundle
+from oncue.backends.base import Cache, Graph, Prefiller, Table, TextModel
+from oncue.bundle import Bundle
 from oncue_device.arrays import Floats
 
 _MAX_THREADS = 4  # leaves a larger machine's other cores to its user
@@ -56,27 +57,36 @@ class OnnxBackend:
     def __init__(self, bundle: Bundle, engine: Engine = Session) -> None:
         self._bundle = bundle
         self.config, self.method = bundle.config, bundle.config.method
-        self._embeddings, self._head = self.table("embeddings"), self.table("output_head")
-        self._sessions = {name: engine(bundle.path(f"{name}/{GRAPH_FILE}")) for name in (*get_args(Graph), "decoder")}
+        self._sessions = {name: engine(bundle.graph(name)) for name in bundle.manifest.graphs}
+
+    @property
+    def prefiller(self) -> Prefiller | None:
+        return None
 
     def tokenizer(self, model: TextModel) -> Tokenizer:
         return Tokenizer.from_file(str(self._bundle.path(f"tokenizers/{model}.json")))
 
     def table(self, name: Table) -> Floats:
-        # Mapped, because a run reads only a few hundred rows of the large ones.
-        return np.asarray(np.load(self._bundle.path(f"tables/{name}.npy"), mmap_mode="r"))
+        return np.asarray(np.load(self._bundle.path(f"tables/{name}.npy")))
+
+    def _rows(self, graph: str, tokens: Sequence[int]) -> Floats:
+        return self._sessions[graph](np.array(tokens, np.int64))[0]
 
     def embed(self, tokens: Sequence[int]) -> Floats:
-        return self._embeddings[list(tokens)]
+        return self._rows("embeddings", tokens)
+
+    @cached_property
+    def _whole_head(self) -> Floats:
+        return self._rows("output_head", range(self.tokenizer("backbone").get_vocab_size()))
 
     def logits(self, hidden: Floats, among: Sequence[int] | None = None) -> Floats:
-        return hidden @ (self._head if among is None else self._head[list(among)]).T
+        return hidden @ (self._whole_head if among is None else self._rows("output_head", among)).T
 
     def run(self, graph: Graph, *inputs: NDArray[Any]) -> Sequence[NDArray[Any]]:
         return self._sessions[graph](*inputs)
 
     def empty_cache(self) -> Cache:
-        shapes = self._sessions["decoder"].input_shapes[1:]
+        shapes = [shape for shape in self._sessions["decoder"].input_shapes if len(shape) == 4]
         return Cache(tuple(np.zeros((1, heads, 0, width), np.float32) for _, heads, _, width in shapes))
 
     def extend(self, cache: Cache, embeddings: Floats) -> tuple[Floats, Cache]:

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from oncue.adapter import AdapterConfig
-from oncue.backends.base import Cache, Graph, Table, TextModel
+from oncue.backends.base import Cache, Graph, Prefiller, Table, TextModel
 from oncue.backends.heads import Heads
+from oncue.backends.native import NativeNetworks
 from oncue.backends.networks import Networks
 from oncue.backends.tuning import tune
 from oncue_device.arrays import Floats
@@ -30,6 +31,10 @@ class TorchBackend:
     @property
     def config(self) -> AdapterConfig:
         return self.heads.config
+
+    @property
+    def prefiller(self) -> Prefiller | None:
+        return self.networks if isinstance(self.networks, NativeNetworks) else None
 
     def _part(self, name: str) -> Any:
         return getattr(self.heads if hasattr(self.heads, name) else self.networks, name)

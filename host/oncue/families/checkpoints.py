@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from oncue.families import Family, all_families
+from oncue.families import Family, all_families, family_of
 from oncue_device.errors import InputError
 
 
@@ -18,6 +18,16 @@ class Checkpoint:
     def sort(self) -> str:
         return self.family.model_types[0]
 
+    @property
+    def identity(self) -> object:
+        """Changes when its files do."""
+        folder = _config_file(self.source).parent.resolve()
+        return folder, [
+            (path.name, path.stat().st_mtime_ns)
+            for path in sorted(folder.glob("*.safetensors"))
+            if Path(self.source).exists()
+        ]
+
     @classmethod
     def find(cls, source: str) -> "Checkpoint":
         known = ", ".join(family.model_types[0] for family in all_families())
@@ -26,7 +36,7 @@ class Checkpoint:
         )
         try:
             config = json.loads(_config_file(source).read_text("utf-8-sig"))
-            family = next((f for f in all_families() if config["model_type"] in f.model_types), None)
+            family = family_of(config["model_type"])
             if family is None:
                 raise InputError(f"{source} is a {config['model_type']} model. {choices}")
             thinker = config.get("thinker_config", config)

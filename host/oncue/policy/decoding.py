@@ -104,7 +104,7 @@ def decode(backend: Backend, choices: Choices, cache: Cache, window: Floats) -> 
     follows; it is kept for as long as the model would have picked the same tokens.
     """
     pending, draft = window, list[int]()
-    while True:
+    while choices.action is None:  # where only one action is offered, there is nothing to decode
         hidden, cache = backend.extend(cache, np.concatenate([pending, backend.embed(draft)]))
         for kept, state in enumerate(hidden[len(pending) - 1 :]):
             token = choices.allowed[int(backend.logits(state, choices.allowed).argmax())]
@@ -115,3 +115,4 @@ def decode(backend: Backend, choices: Choices, cache: Cache, window: Floats) -> 
                 break
         cache = cache.rolled_back_to(len(cache) - len(draft) + kept)
         pending, draft = backend.embed([token]), choices.draft()
+    return choices

@@ -3,15 +3,13 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from PIL import Image as Pillow
-from transformers.video_utils import VideoMetadata
 
-from oncue.backends.base import Backend
-from oncue.backends.native import NativeNetworks
-from oncue.backends.pytorch import TorchBackend
+from oncue.backends.base import Backend, Prefiller, Turn
+from oncue.families import Medium
 from oncue.media import spread
 from oncue.observation import Hindsight, Observation, Picture
 from oncue.policy.assessment import Assessment
@@ -25,25 +23,21 @@ from oncue_device.arrays import SAMPLE_RATE, Floats, Image
 
 # FocusGUI's limits.
 _FRAME_PIXELS, _FRAMES = 200_704, 4
-_FRAMES_A_SECOND = 2.0
 _AUDIO_S = (0.1, 30)  # less gives no token; of more, the end is kept
 _HISTORY_LENGTH = 30
+_SOURCES: dict[Medium, Source] = {"image": "screen", "video": "video", "audio": "audio"}
 
 
 class NativeDialect:
     heartbeat_s = 1.0  # it may be waiting for something that no sense would wake it for
 
-    def __init__(self, backend: Backend) -> None:
-        assert isinstance(backend, TorchBackend) and isinstance(backend.networks, NativeNetworks)
-        networks = backend.networks
-        self._backend, self._networks, self._family = backend, networks, networks.checkpoint.family
-        self._processor, tokenizer = networks.processor, backend.tokenizer("backbone")
+    def __init__(self, backend: Backend, prefiller: Prefiller) -> None:
+        self._backend, self._prefiller, self._family = backend, prefiller, prefiller.family
+        self._token_side, tokenizer = prefiller.token_side, backend.tokenizer("backbone")
         self._grammar, self._method = Grammar(self._family.forms, tokenizer), backend.method
         self._controls = re.compile(
             "|".join(re.escape(t.content) for t in tokenizer.get_added_tokens_decoder().values())
         )
-        images = self._processor.image_processor
-        self._token_side: int = images.patch_size * images.merge_size
 
     def prepare(self, assessment: Assessment) -> Iterator[None]:
         yield from ()  # the newest media come first in its prompt, so nothing can be read ahead
@@ -59,35 +53,25 @@ class NativeDialect:
         in_pixels = self._family.in_pixels and all(grid)
         return (grid[1] * self._token_side, grid[0] * self._token_side) if in_pixels else (GRID, GRID)
 
-    def inputs(self, observation: Observation, told: Hindsight | None = None) -> tuple[Any, Grid]:
-        """The processor's output, and the screen's rows and columns of tokens."""
-        media: dict[str, Any] = {}
-        options: dict[str, Any] = {"images_kwargs": {"do_resize": False}}
+    def turn(self, observation: Observation, told: Hindsight | None = None) -> tuple[Turn, Grid]:
+        """And the screen's rows and columns of tokens."""
+        parts: list[tuple[Medium | Literal["text"], Any]] = []
         grid = (0, 0)
         if observation.clip:
             frames = [self._fitted(frame, _FRAME_PIXELS) for frame in spread(observation.clip, _FRAMES)]
-            frames += frames[-1:] * (len(frames) % 2)  # they are encoded in pairs
-            timing = VideoMetadata(len(frames), _FRAMES_A_SECOND, frames_indices=list(range(len(frames))))
-            media["video"] = [np.stack(frames)]
-            options["videos_kwargs"] = {"do_resize": False, "do_sample_frames": False, "video_metadata": [timing]}
+            parts.append(("video", np.stack(frames + frames[-1:] * (len(frames) % 2))))  # they are encoded in pairs
         if self._family.hears and len(observation.audio) >= _AUDIO_S[0] * SAMPLE_RATE:
-            media["audio"] = [observation.audio[-int(_AUDIO_S[1] * SAMPLE_RATE) :]]
+            parts.append(("audio", observation.audio[-int(_AUDIO_S[1] * SAMPLE_RATE) :]))
         if observation.screen:
             screen = self._fitted(observation.screen, self._method.screen_pixels)
-            media["image"] = [screen]
+            parts.append(("image", screen))
             grid = screen.shape[0] // self._token_side, screen.shape[1] // self._token_side
-        content = [*({"type": sort} for sort in media), {"type": "text", "text": self._text(observation, told)}]
+        parts.append(("text", self._text(observation, told)))
         if told and told.screen:
-            content += [{"type": "text", "text": "\nThe screen after the right action:"}, {"type": "image"}]
-            media.setdefault("image", []).append(self._fitted(told.screen, self._method.screen_pixels))
+            after = self._fitted(told.screen, self._method.screen_pixels)
+            parts += [("text", "\nThe screen after the right action:"), ("image", after)]
         instructions = self._family.instructions(self._space(grid)) + "\nThink first." * bool(self._method.reasoning)
-        messages = [
-            {"role": "system", "content": [{"type": "text", "text": instructions}]},
-            {"role": "user", "content": content},
-        ]
-        text = self._processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
-        named = {{"image": "images", "video": "videos"}.get(sort, sort): given for sort, given in media.items()}
-        return self._processor(text=[text], **named, **options, return_tensors="pt"), grid
+        return Turn(instructions, parts), grid
 
     def _text(self, observation: Observation, told: Hindsight | None) -> str:
         history = enumerate(observation.history[-_HISTORY_LENGTH:], 1)
@@ -104,11 +88,10 @@ class NativeDialect:
         return self._controls.sub(lambda found: f"{found[0][0]} {found[0][1:]}", "\n".join(lines))
 
     def read(self, assessment: Assessment) -> Reading:
-        observation, processor = assessment.observation, self._processor
-        inputs, grid = self.inputs(observation, assessment.hindsight)
-        ids = inputs["input_ids"][0].tolist()
-        sources: dict[int, Source] = {processor.image_token_id: "screen", processor.video_token_id: "video"}
-        sources |= {processor.audio_token_id: "audio"} if self._family.hears else {}
+        observation = assessment.observation
+        turn, grid = self.turn(observation, assessment.hindsight)
+        ids, hidden, cache, given = self._prefiller.prefill(turn)
+        sources = {pad: _SOURCES[medium] for medium, pad in self._prefiller.pads.items()}
         # Media tokens all have one id, so they are named by their content, or two steps would seem to share a prefix.
         digest = hashlib.sha256(repr((observation.screen, observation.clip)).encode() + observation.audio.tobytes())
         content = Picture(digest.hexdigest(), lambda: np.zeros(0, np.uint8))
@@ -119,7 +102,6 @@ class NativeDialect:
         told = assessment.hindsight
         for n in [n for n, token in enumerate(tokens) if token.source == "screen"][grid[0] * grid[1] :]:
             tokens[n] = Token(Patch((told and told.screen) or content, 0, n), "hindsight")
-        hidden, cache, given = self._networks.prefill(inputs)
         window = self._backend.embed(ids[-self._backend.method.window :])
         return Reading(tokens, cache, hidden @ self._backend.table("projection"), window, grid, lambda: given)
 
@@ -132,11 +114,7 @@ class NativeDialect:
 
     def spell(self, action: Action, assessment: Assessment, grid: Grid, reasoning: str = "") -> list[int]:
         thought = self._grammar.think(reasoning, self._method.reasoning)
-        return [
-            *thought,
-            *(self._grammar.spell(action, self._space(grid)) or ()),
-            self._processor.tokenizer.eos_token_id,
-        ]
+        return [*thought, *(self._grammar.spell(action, self._space(grid)) or ()), self._prefiller.end]
 
     def as_offered(self, step: Step, assessment: Assessment) -> Action | None:
         return step.decision.action if self._grammar.spell(step.decision.action, (GRID, GRID)) else None

@@ -10,29 +10,26 @@ from oncue.policy.assessment import Assessment
 from oncue.policy.channels import backbone_features, channels_of
 from oncue.policy.decoding import decode
 from oncue.policy.dialect import CompactDialect, Dialect
+from oncue.policy.native import NativeDialect
 from oncue.policy.progress import Progress
 from oncue.policy.relevance import Relevance
 from oncue.stopwatch import Stopwatch
 from oncue_device.actions import Action
 
 
-def _dialect(backend: Backend) -> Dialect:
-    if backend.config.is_compact:
-        return CompactDialect(backend)
-    from oncue.policy.native import NativeDialect  # needs PyTorch
-
-    return NativeDialect(backend)
-
-
 class Policy:
     def __init__(self, backend: Backend) -> None:
-        self._backend, self.relevance, self.dialect = backend, Relevance(backend), _dialect(backend)
+        self._backend, self.relevance, prefiller = backend, Relevance(backend), backend.prefiller
+        self.dialect: Dialect = NativeDialect(backend, prefiller) if prefiller else CompactDialect(backend)
 
     def prepare(self, observation: Observation, progress: Progress) -> Iterator[None]:
         yield from self.dialect.prepare(self.relevance.assess(observation, progress))
 
     def decide(self, observation: Observation, progress: Progress | None = None) -> Decision:
         return self.decide_on(self.relevance.assess(observation, progress))
+
+    def has_choice(self, assessment: Assessment) -> bool:
+        return self.dialect.choices(assessment, (0, 0)).action is None
 
     def decide_on(self, assessment: Assessment, frozen: bool = False) -> Decision:
         """`frozen` leaves the adapter's residual out."""

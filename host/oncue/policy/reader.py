@@ -37,8 +37,8 @@ class Reading:
 class Reader:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self._table, self._projection = backend.table("embeddings"), backend.table("projection")
-        self._last = Reading([], backend.empty_cache(), self._projection[:0], self._table[:0])
+        self._projection = backend.table("projection")
+        self._last = Reading([], backend.empty_cache(), self._projection[:0], backend.embed([]))
         self.see = lru_cache(16)(self._see)
 
     def _see(self, picture: Picture, tile: int) -> Floats:
@@ -46,8 +46,9 @@ class Reader:
         return tokens
 
     def embed(self, tokens: list[Token]) -> Floats:
+        words = iter(self._backend.embed([value for value, _ in tokens if isinstance(value, int)]))
         return np.stack(
-            [self.see(v.picture, v.tile)[v.position] if isinstance(v, Patch) else self._table[v] for v, _ in tokens]
+            [self.see(v.picture, v.tile)[v.position] if isinstance(v, Patch) else next(words) for v, _ in tokens]
         )
 
     def read(self, tokens: list[Token]) -> Reading:

@@ -10,6 +10,7 @@ from oncue.senses.recogniser import Language, Recogniser, Transcript
 from oncue.spelling import plain_words
 from oncue_device.arrays import SAMPLE_RATE, Floats
 
+HOP_S = 0.16  # the least new audio worth another pass
 _CHUNK = SileroVoiceActivityDetector.chunk_samples()
 _VOICE_STARTS, _VOICE_GOES_ON = 0.5, 0.3  # the detector's probability
 
@@ -19,7 +20,7 @@ def _chunks(seconds: float) -> int:
 
 
 _LEAD_IN = _chunks(0.4)  # kept from before the voice starts, since the detector is late
-_HOP = _chunks(0.16)  # the least new audio worth another pass
+_HOP = _chunks(HOP_S)
 _MIN_VOICE = _chunks(0.2)
 _PAUSE = _chunks(0.7)  # ends an utterance
 _WINDOW = _chunks(7.0)  # past this, the window rolls on

@@ -9,26 +9,13 @@ import numpy as np
 from oncue import compact
 from oncue.backends.base import Backend, token_id
 from oncue.mandarin import WORD
+from oncue.mel import HOP, log_mel
 from oncue_device.arrays import SAMPLE_RATE, Floats
 
 Language = Literal["en", "zh"]
 
-_FFT, _HOP = 400, 160
-_HANN = np.hanning(_FFT + 1)[:-1].astype(np.float32)
 _MAX_TOKENS_A_SECOND = 12  # faster than anyone speaks
 _MIN_MEAN_LOGPROB = -1.2  # under this, Whisper is guessing
-
-
-def log_mel(samples: Floats, filters: Floats, frames: int) -> Floats:
-    """Whisper's features [bands, frames], as if `samples` were padded with silence."""
-    sounding = min(frames, len(samples) // _HOP + 3)
-    padded = np.pad(np.pad(samples, (0, 2 * _FFT)), (_FFT // 2, 0), mode="reflect")
-    windows = np.lib.stride_tricks.sliding_window_view(padded, _FFT)[::_HOP][:sounding]
-    mel = np.zeros((filters.shape[1], frames), np.float32)
-    mel[:, :sounding] = (np.abs(np.fft.rfft(windows * _HANN)) ** 2 @ filters).T
-    level = np.log10(np.maximum(mel, 1e-10))
-    features: Floats = (np.maximum(level, level.max() - 8) + 4) / 4
-    return features
 
 
 def _repeats_itself(tokens: Sequence[int]) -> int:
@@ -55,7 +42,7 @@ class Recogniser:
 
     def transcribe(self, samples: Floats, draft: Sequence[int] = (), language: Language = "en") -> Transcript:
         """The greedy transcript. A draft makes it faster, and changes it only by rounding."""
-        mel = log_mel(samples, self._filters, compact.RECOGNISER_CONTEXT_S * SAMPLE_RATE // _HOP)
+        mel = log_mel(samples, self._filters, compact.RECOGNISER_CONTEXT_S * SAMPLE_RATE // HOP)
         audio = self._backend.run("speech_encoder", mel[None])
         marks = ("startoftranscript", language, "transcribe", "notimestamps")
         opening = [token_id(self._tokenizer, f"<|{mark}|>") for mark in marks]

@@ -3,26 +3,91 @@
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from oncue import compact
+from oncue_device.errors import InputError, OnCueError
 from oncue_tools.cli.console import AsJson, print_table, report, say
 from oncue_tools.cli.options import AdapterFile, find_phone
+
+if TYPE_CHECKING:
+    from oncue.bundle import Bundle
+    from oncue.models import Model
 
 
 def export(
     out: Annotated[Path, typer.Option(help="A new folder.")],
+    model: Annotated[str, typer.Option(help="compact, or a Qwen family's id or folder.")] = compact.NAME,
     adapter: AdapterFile = None,
     adapter_only: Annotated[bool, typer.Option("--adapter-only", help="Leave out the frozen models.")] = False,
+    precision: Annotated[
+        list[str] | None, typer.Option(help="fp32, fp16, int8 or int4, for every graph or as GRAPH=int8. Repeatable.")
+    ] = None,
+    target: Annotated[
+        Literal["host", "android"], typer.Option(help="android makes it small, and checks its operators.")
+    ] = "host",
+    data: Annotated[
+        Path | None, typer.Option(help="Episodes to compare it with PyTorch on, for simulated ones.")
+    ] = None,
+    steps: Annotated[int, typer.Option(min=1, help="How many steps to compare.")] = 100,
+    min_agreement: Annotated[
+        float, typer.Option(min=0, max=100, help="Refuse it below this percentage. 0 skips the comparison.")
+    ] = 99,
     as_json: AsJson = False,
 ) -> None:
-    """Write the compact model and an adapter as an ONNX bundle, which runs without PyTorch or a network."""
-    from oncue.adapter import Adapter
-    from oncue_export.assembly import write_bundle
+    """Write a model and an adapter as an ONNX bundle, which runs without PyTorch or a network."""
+    from oncue.bundle import Bundle
+    from oncue.datasets.collection import open_dataset
+    from oncue.exporting import ensure_exported
+    from oncue.models import Model
+    from oncue_export import android, assembly
+    from oncue_export.precision import FOR_PHONES, read_choices
 
-    manifest = write_bundle(Adapter.open(adapter), out, adapter_only, say)
-    report({"bundle": str(out), "size_mb": round(sum(file.size for file in manifest.files.values()) / 1e6)}, as_json)
+    chosen, episodes = Model.choose(model, adapter), [entry.folder for entry in open_dataset(data)] if data else None
+    if not (chosen.checkpoint or model == compact.NAME):
+        raise InputError(f"{model} cannot be exported. Give compact, or a Qwen family's id or folder.")
+    with assembly.staged(out) as folder:
+        cached = ensure_exported(chosen.checkpoint, chosen.adapter, say)
+        graphs = dict(assembly.graphs_of(cached, adapter_only))
+        if target == "android":
+            graphs = {name: FOR_PHONES.get(name, usual) for name, usual in graphs.items()}
+        graphs |= read_choices(precision or (), graphs)
+        bundle = assembly.assemble(cached, graphs, folder)
+        size_mb = round(sum(file.size for file in bundle.manifest.files.values()) / 1e6)
+        figures: dict[str, Any] = {"bundle": str(out), "size_mb": size_mb, "precision": graphs}
+        if min_agreement and set(graphs.values()) != {"fp32"}:
+            whole = Bundle(cached.bundle().parts | bundle.parts)
+            figures |= _agreement(chosen, whole, episodes, steps, min_agreement)
+        if target == "android":
+            found = {name: android.examine(bundle.graph(name)) for name in graphs}
+            figures |= {kind: {name: found[name][kind] for name in found} for kind in ("nnapi", "xnnpack")}
+    report(figures, as_json)
+
+
+def _agreement(
+    model: "Model", bundle: "Bundle", episodes: list[Path] | None, steps: int, least: float
+) -> dict[str, Any]:
+    from tempfile import TemporaryDirectory
+
+    from oncue.backends.native_onnx import open_backend
+    from oncue_export import agreement
+    from oncue_tools.data.tasks import endless_tasks
+
+    say("Comparing it with PyTorch")
+    backends = model.in_torch(), open_backend(bundle)
+    with TemporaryDirectory() as folder:
+        found = {
+            "actions": agreement.on_actions(*backends, episodes or endless_tasks(Path(folder)), steps),
+            "words": agreement.on_words(*backends),
+        }
+    if found["actions"].percent < least or found["words"].percent < min(least, agreement.ENOUGH_WORDS):
+        raise OnCueError(
+            f"The bundle agrees with PyTorch on {found['actions']} actions and {found['words']} words, which is too "
+            "few, so it was not written. Raise a graph's --precision, or lower --min-agreement."
+        )
+    return {"agreement": {name: str(part) for name, part in found.items()}}
 
 
 def verify(
