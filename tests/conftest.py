@@ -14,7 +14,6 @@ from hypothesis import settings
 
 from oncue.agent import Agent, RunOptions
 from oncue.media import write_audio
-from oncue.models import Model
 from oncue_device import scrcpy
 from oncue_device.arrays import SAMPLE_RATE
 from oncue_tools.cli.main import app
@@ -37,7 +36,9 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def agent():
-    return Agent(Model.choose())
+    agent = Agent()
+    agent.warm_up()
+    return agent
 
 
 @pytest.fixture(scope="session")

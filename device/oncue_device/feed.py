@@ -56,7 +56,7 @@ class Feed:
         self.server: scrcpy.Server | None = None
         try:
             self.server = scrcpy.install(link)
-            self._start(self._best_sound())
+            self._start(self._best_sound(choice))
         except scrcpy.UnavailableError as error:
             self._do_without_scrcpy(str(error))
 
@@ -80,8 +80,14 @@ class Feed:
         capture = self._capture
         return capture.frame if capture else screenshot(self._link)
 
-    def _best_sound(self) -> Sound:
-        choice = self._choice
+    def choose(self, choice: AudioChoice) -> None:
+        if not (self._capture or choice.host_input):
+            raise DeviceError(f"The phone's sound needs scrcpy. Run `agent doctor`, {_USE_HOST_INPUT}")
+        if (sound := self._best_sound(choice)) is not self.sound:
+            self._start(sound)
+        self._choice = choice
+
+    def _best_sound(self, choice: AudioChoice) -> Sound:
         if choice.host_input:
             return Sound.NONE
         if self.sdk < _ANDROID_11 and choice.needed:

@@ -3,7 +3,7 @@
 import threading
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from oncue_device import state, tree
@@ -44,15 +44,22 @@ class Phone:
 
     def _connect(self, link: Link) -> None:
         with ExitStack() as opened:
-            self.link, self._automation = link, Automation(link)
-            opened.callback(self._automation.close)
-            self.feed = Feed(link, self._choice, self.audio, self._notify)
+            # The feed comes first, so that no sound goes by while the other helper starts.
+            self.link, self.feed = link, Feed(link, self._choice, self.audio, self._notify)
             opened.callback(self.feed.close)
+            self._automation = Automation(link)
+            opened.callback(self._automation.close)
             self.control = Control(link, self._automation, self.feed.server)
             self._open = opened.pop_all()
 
     def close(self) -> None:
         self._open.close()
+
+    def need_sound(self) -> None:
+        """From now on, even if that mutes the phone."""
+        if not self._choice.needed:
+            self.feed.choose(choice := replace(self._choice, needed=True))
+            self._choice = choice
 
     def recover(self, loss: LinkLostError) -> None:
         """Connects again, or says why it cannot. Nothing is replayed."""

@@ -46,6 +46,12 @@ class Element:
         left, top, right, bottom = self.box
         return (right - left) * (bottom - top)
 
+    @property
+    def summary(self) -> list[object]:
+        """For a model that reads JSON."""
+        states = ("interactive", "editable", "focused", "checkable", "checked")
+        return [self.label, self.centre, *(state for state in states if getattr(self, state))]
+
     def contains(self, point: Point) -> bool:
         left, top, right, bottom = self.box
         return left <= point[0] <= right and top <= point[1] <= bottom

@@ -14,7 +14,7 @@ from oncue_device.errors import DeviceError, NoReplyError, OnCueError, RefusedEr
 from oncue_device.link import poll
 from oncue_device.phone import DUMP_S, Phone
 from oncue_device.state import Playback
-from oncue_device.tree import Element
+from oncue_device.tree import Element, control_at
 
 Confirm = Callable[[str], bool]
 
@@ -39,7 +39,9 @@ def needs_screen(action: Action) -> bool:
 
 
 def _aimed_at(action: Action, view: View) -> list[Element]:
-    return [e for e in view.elements if e.centre == action.coordinate or (e.focused and action.text)]
+    listed = [e for e in view.elements if e.centre == action.coordinate or (e.focused and action.text)]
+    touched = control_at(view.elements, action.coordinate) if action.coordinate else None  # by free coordinates
+    return listed or ([touched] if touched else [])
 
 
 class Hands:
@@ -142,10 +144,11 @@ class Hands:
         counted = [box for box in boxes if looks_same(view.frame, self._before, box)]
         return not (self._matches(view) and all(looks_same(self._before, now, box) for box in counted))
 
-    def glance(self) -> None:
-        """Brings the sight up to date, without insisting on a tree."""
+    def glance(self, needs_tree: bool = False) -> None:
+        """Brings the sight up to date."""
         poll(self._phone.feed.frame, _GLANCE_S)
-        self._sight.view.refresh(_GLANCE_S)
+        if not self._sight.view.refresh(_LOOK_S if needs_tree else _GLANCE_S) and needs_tree:
+            raise self._sight.tree_trouble()
         self._sight.state.refresh(_STATE_S)
 
     def _settle(self, seconds: float) -> None:

@@ -1,33 +1,33 @@
-"""The agent: a loaded model that runs goals on phones, and records people doing them."""
+"""The agent: a model that runs goals on phones, and records people doing them."""
 
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-
-import numpy as np
+from typing import Literal
 
 from oncue.acting import StuckError
+from oncue.backends.base import Backend
 from oncue.explanations import announcement, explanation
 from oncue.loop import Loop
 from oncue.models import Model
 from oncue.observation import Observation
 from oncue.passwords import GoalText
 from oncue.policy.goal import awaiting_sound, check_goal, spoken_language
-from oncue.policy.policy import Policy
+from oncue.policy.policy import Decider, Policy
 from oncue.policy.progress import Progress
 from oncue.recording.recorder import Recorder
 from oncue.senses.hearing import Hearing
 from oncue.senses.recogniser import Recogniser
 from oncue.senses.sounds import SoundMatcher
-from oncue.session import RunOptions, connect
+from oncue.session import RunOptions, as_link, open_session
 from oncue.trajectory import Episode, Outcome, TrajectoryWriter, Verdict
 from oncue_device.actions import COMPLETE
-from oncue_device.arrays import SAMPLE_RATE
 from oncue_device.capture import Sound
 from oncue_device.errors import OnCueError, RefusedError
+from oncue_device.feed import Notify
 from oncue_device.link import Link
 from oncue_device.state import DeviceState
 
@@ -47,6 +47,15 @@ class Result:
     def trajectory(self) -> Path:
         return self.writer.folder
 
+    @property
+    def summary(self) -> dict[str, object]:
+        ending = {"outcome": self.outcome, "reason": self.reason}
+        return {**ending, "steps": self.writer.steps, "trajectory": str(self.trajectory)}
+
+    def vouch(self, success: bool, by: Literal["person", "checker"] = "person") -> None:
+        """Only an episode that someone calls a success is learned from."""
+        self.writer.update(verdict=Verdict(success=success, by=by))
+
 
 @dataclass(frozen=True)
 class Demonstrator:
@@ -59,27 +68,57 @@ class Demonstrator:
 
 
 class Agent:
-    def __init__(self, model: Model, report: Callable[[str], None] = lambda message: None) -> None:
-        self.model = model
-        self.backend = model.load(report)
-        self.policy, self.recogniser = Policy(self.backend), Recogniser(self.backend)
+    """Its models load when they are first needed. Use it from one thread at a time."""
+
+    def __init__(self, model: Model | None = None, report: Notify = lambda message: None) -> None:
+        self.model, self._report = model or Model.choose(), report
+
+    @cached_property
+    def backend(self) -> Backend:
+        return self.model.load(self._report)
+
+    @cached_property
+    def policy(self) -> Policy:
+        return Policy(self.backend)
+
+    @cached_property
+    def recogniser(self) -> Recogniser:
+        return Recogniser(self.backend)
+
+    def warm_up(self) -> None:
+        """Loads everything now."""
+        self.policy.warm_up(self.policy.relevance.assess(Observation("pause", None, DeviceState())))
+        self.recogniser.warm_up()
+
+    def decider(self, options: RunOptions) -> Decider:
+        """For one goal."""
+        if (server := self.model.server) is None:
+            return self.policy
+        from oncue.served.chat import Chat  # the client takes half a second to import
+        from oncue.served.policy import ServedPolicy
+
+        options.notify(f"The phone's screen and sound leave for the server at {server.host}, with your goal.")
+        chat = Chat(replace(server, timeout_s=min(server.timeout_s, options.timeout_s or server.timeout_s)))
+        return ServedPolicy(chat, self.policy.relevance, options.notify)
 
     def twin(self) -> "Agent":
         """For another phone at the same time. The models are shared."""
-        twin = copy(self)
-        twin.policy, twin.recogniser = Policy(self.backend), Recogniser(self.backend)
+        twin = Agent(self.model)
+        twin.backend = self.backend
         return twin
 
-    def run(self, goal: str, link: Link, options: RunOptions) -> Result:
-        """Runs until the goal is done or cannot be. However it ends, the trajectory says how."""
-        adapter = self.model.adapter.sha256 if self.model.adapter else None
-        return self._episode(goal, link, options, self._run, model=self.model.name, adapter=adapter)
+    def run(self, goal: str, phone: Link | str | None = None, options: RunOptions | None = None) -> Result:
+        """Until the goal is done or cannot be. However it ends, the trajectory says how."""
+        adapter = self.model.adapter.sha256 if self.model.adapter and not self.model.server else None
+        goal, link = check_goal(goal), as_link(phone)
+        return self._episode(goal, link, options or RunOptions(), self._run, model=self.model.name, adapter=adapter)
 
     def record(self, goal: str, link: Link, options: RunOptions, person: Demonstrator) -> Result:
         """The models only hear, and read the goal."""
 
         def work(text: GoalText, link: Link, options: RunOptions, writer: TrajectoryWriter) -> tuple[Outcome, None]:
-            with connect(link, options, text.plan, touches=True) as session:
+            self.recogniser.warm_up()
+            with open_session(link, options, text.plan, touches=True) as session:
                 if session.phone.feed.sound is Sound.NONE and not options.audio.host_input:
                     options.notify("No sound is being recorded. If the task needs it, start again with --whole-mix.")
                 recorder = Recorder(text, session, self._hearing(text), writer, options)
@@ -108,7 +147,6 @@ class Agent:
         episode = Episode.model_validate({"goal": text.text, "device": link.serial, **author})
         writer, status = TrajectoryWriter(options.new_folder(), episode), None
         try:
-            self.recogniser.transcribe(np.zeros(SAMPLE_RATE, np.float32))  # a first pass is slow
             outcome, reason = work(text, link, options, writer)
         except KeyboardInterrupt:
             outcome, reason = Outcome.INTERRUPTED, None
@@ -123,15 +161,21 @@ class Agent:
     def _run(
         self, text: GoalText, link: Link, options: RunOptions, writer: TrajectoryWriter
     ) -> tuple[Outcome, str | None]:
-        self.policy.decide(Observation(text.text, None, DeviceState()), Progress(text.plan))  # before the sound starts
-        is_compact = self.backend.config.is_compact  # another backbone reads the goal for itself
+        policy, server = self.decider(options), self.model.server
+        is_compact = self.backend.config.is_compact and not server  # another model reads the goal for itself
         for line in filter(None, map(announcement, text.plan if is_compact else ())):
             options.notify(line)
-        hearing, sounds = self._hearing(text), None if options.sound is None else SoundMatcher(options.sound)
-        with connect(link, options, text.plan) as session:
-            loop = Loop(text, session, hearing, self.policy, options.secrets, writer, options.on_step, sounds)
+        sounds = None if options.sound is None else SoundMatcher(options.sound)
+        if self.model.engine == "torch" or not self.backend.config.is_compact:
+            self.warm_up()  # too slow for the sound to be kept meanwhile
+        with open_session(link, options, text.plan, touches=server is not None) as session:
+            loop = Loop(text, session, self._hearing(text), policy, options, writer, sounds)
+            # The large models load only now, while the sound is already being kept.
+            policy.warm_up(policy.relevance.assess(Observation(text.text, None, DeviceState()), Progress(text.plan)))
+            if session.listens:
+                self.recogniser.warm_up()
             try:
-                outcome = loop.run(options.timeout_s)
+                outcome = loop.run()
             finally:
                 with suppress(OnCueError):
                     writer.conclude(loop.screen)

@@ -7,17 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from oncue.acting import StuckError
-from oncue.observation import Observation, Picture, remembered
+from oncue.observation import Decision, Observation, Picture, remembered
 from oncue.passwords import GoalText
 from oncue.policy.assessment import SOUND_FLOOR, Assessment
-from oncue.policy.goal import Trigger
-from oncue.policy.policy import Policy
+from oncue.policy.goal import HEARD, Trigger
+from oncue.policy.policy import Decider
 from oncue.policy.progress import Progress
-from oncue.secrets import Secrets
-from oncue.senses.hearing import Hearing
+from oncue.senses.hearing import HOP_S, Hearing
 from oncue.senses.sight import View
 from oncue.senses.sounds import SoundMatcher
-from oncue.session import OnStep, Session
+from oncue.session import RunOptions, Session
 from oncue.stopwatch import Stopwatch
 from oncue.trajectory import Outcome, TrajectoryWriter
 from oncue_device.actions import COMPLETE, IMPOSSIBLE, WAIT, Action
@@ -42,14 +41,14 @@ class Loop:
     goal: GoalText
     session: Session
     hearing: Hearing
-    policy: Policy
-    secrets: Secrets
+    policy: Decider
+    options: RunOptions
     writer: TrajectoryWriter
-    on_step: OnStep
     sounds: SoundMatcher | None
 
     def __post_init__(self) -> None:
         self.phone, self.sight, self.hands = self.session.phone, self.session.sight, self.session.hands
+        self.secrets = self.options.secrets
         self._started = self._decided_at = self._looked_at = time.monotonic()
         self.progress = Progress(self.goal.plan)
         self._scene = _Scene(View())
@@ -59,6 +58,7 @@ class Loop:
         self._wording: frozenset[str] | None = None  # as the policy last saw it; None wakes it
         self._changed = False
         self._moves = 0
+        self._expects_until = 0.0
         self._watch = Stopwatch()
 
     @property
@@ -69,8 +69,9 @@ class Loop:
     def screen(self) -> Picture | None:
         return self._scene.view.screen
 
-    def run(self, timeout_s: float | None) -> Outcome:
-        if self._trigger is Trigger.NOW:  # a goal that listens cannot wait for a first look
+    def run(self) -> Outcome:
+        timeout_s = self.options.timeout_s
+        if self._trigger is Trigger.NOW or not self.policy.reads_ahead:  # a listener cannot wait for a first look
             self.session.retrying(self.hands.glance)
             self._pin_latest()
         while timeout_s is None or time.monotonic() - self._started < timeout_s:
@@ -79,9 +80,10 @@ class Loop:
         return Outcome.TIMED_OUT
 
     def _turn(self) -> Outcome | None:
+        if self.options.stop.is_set():
+            return Outcome.INTERRUPTED
         self.phone.wake.clear()
-        self.phone.feed.check(self.sight.state.latest)
-        self.sight.check(watching=self._trigger is Trigger.SHOWN)
+        self.session.check(watching=self._trigger is Trigger.SHOWN)
         samples = self.phone.audio.take()
         self._audio.append(samples)
         self.hearing.feed(samples)
@@ -94,6 +96,10 @@ class Loop:
             self._watch = watch
             # The age of the oldest new sound when its words came out.
             watch.laps_ms["lag"] = round(watch.laps_ms["hearing"] + 1000 * waited_s, 1)
+            self._expects_until = time.monotonic() + 2 * HOP_S if self._anticipate() else 0
+        if time.monotonic() < self._expects_until:  # nothing may hold up the pass that settles the cue
+            self.phone.wake.wait(0 if self.hearing.behind else _IDLE_S)
+            return None
         if self._is_woken():
             if outcome := self._step():
                 return outcome
@@ -105,6 +111,16 @@ class Loop:
             self._look()
         return None
 
+    def _anticipate(self) -> bool:
+        """If a cue seems to have just been said, works out the step that would follow, and says so. It never acts."""
+        clause, (heard, new) = self.progress.clause, self.hearing.words()
+        if self._expects_until or not (self.policy.reads_ahead and clause.trigger in HEARD):
+            return False
+        if not clause.may_end_among(self.hearing.unsettled[-1:]) or clause.may_end_among(heard[len(heard) - new :]):
+            return False
+        self.policy.decide_on(self.policy.relevance.assess(self._observe(self._scene, True), self.progress))
+        return True
+
     def _is_woken(self) -> bool:
         due_s = self.progress.due_s
         return (
@@ -112,7 +128,7 @@ class Loop:
             or (self.sounds is not None and self.sounds.best >= SOUND_FLOOR and self._trigger is Trigger.SOUND)
             or (due_s is not None and self._decided_at <= self._started + due_s + _IDLE_S <= time.monotonic())
             or self._wording != self._on_screen()
-            or time.monotonic() - self._decided_at > self.policy.dialect.heartbeat_s
+            or time.monotonic() - self._decided_at > self.policy.heartbeat_s
         )
 
     def _on_screen(self) -> frozenset[str]:
@@ -120,8 +136,8 @@ class Loop:
         view = self.sight.view.latest
         return frozenset(e.label for e in view.elements) if self._trigger is Trigger.SHOWN else view.wording
 
-    def _observe(self, scene: _Scene) -> Observation:
-        heard, new_words = self.hearing.words()
+    def _observe(self, scene: _Scene, with_unsettled: bool = False) -> Observation:
+        heard, new_words = self.hearing.words(with_unsettled)
         return Observation(
             goal=self.goal.text,
             screen=scene.view.screen,
@@ -142,7 +158,10 @@ class Loop:
         self._looked_at = time.monotonic()
         latest = self.sight.view.latest
         if self._preparing is None or self._preparing[0].view.layout != latest.layout:
-            scene = _Scene(self._scene.view if self._scene.view.layout == latest.layout else latest, self.sight.clip())
+            is_same = self._scene.view.layout == latest.layout
+            # While it waits for words and none come, following the video would only keep a core busy.
+            is_resting = is_same and self._scene.clip and self._trigger in HEARD and self.hearing.is_idle
+            scene = self._scene if is_resting else _Scene(self._scene.view if is_same else latest, self.sight.clip())
             self._preparing = None if scene == self._scene else (scene, self._prepare(scene))
         if self._preparing and next(self._preparing[1], True):
             self._scene, self._preparing = self._preparing[0], None
@@ -150,7 +169,7 @@ class Loop:
         return self._preparing is not None
 
     def _prepare(self, scene: _Scene) -> Iterator[None]:
-        yield from self.policy.prepare(self._observe(scene), self.progress)
+        yield from self.policy.prepare(self.policy.relevance.assess(self._observe(scene), self.progress))
         yield
         self.writer.store_screen(scene.view.screen)
         self.writer.store_clip(scene.clip)
@@ -179,10 +198,13 @@ class Loop:
         return action.model_copy(update={"text": text})
 
     def _step(self) -> Outcome | None:
-        view, self._wording = self._scene.view, self._on_screen()
-        assessment = self._assess()
-        observation = assessment.observation
-        decision = self.policy.decide_on(assessment)
+        wording, assessment = self._on_screen(), self._assess()
+        is_due = self.policy.is_due(assessment)
+        if is_due and not self.policy.reads_ahead:
+            self._pin_latest()
+            assessment = self._assess()
+        view, observation, self._wording = self._scene.view, assessment.observation, wording
+        decision = self.policy.decide_on(assessment) if is_due else Decision(WAIT)
         decision = replace(decision, timings_ms=self._watch.laps_ms | decision.timings_ms)
         action, self._decided_at = decision.action, time.monotonic()
         if not self._may_go_ahead(action, view):
@@ -191,6 +213,8 @@ class Loop:
                 raise StuckError("The screen keeps changing under the target. Run again when it holds still.")
             self._pin_latest()  # and decide again, on the same words
             return None
+        if self.options.stop.is_set():  # a server, or the user's yes, may have taken a while
+            return Outcome.INTERRUPTED
         self._moves, self._audio, self._watch = 0, [], Stopwatch()
         action = self._spelled_out(action, view)
         decision = replace(decision, action=action)
@@ -209,7 +233,7 @@ class Loop:
             self.sounds.reset()
         self.progress = replace(assessment.after(action), plan=self.goal.plan)
         self._history = remembered(self._history, action)
-        self.on_step(observation, decision)
+        self.options.on_step(observation, decision)
         if acts:
             self._changed = self.session.retrying(lambda: self.hands.await_result(action, view))
             self._pin_latest()

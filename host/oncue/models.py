@@ -11,6 +11,7 @@ from oncue.backends.base import Backend
 from oncue.bundle import MANIFEST_FILE, Bundle
 from oncue.exporting import ensure_exported
 from oncue.families.checkpoints import Checkpoint
+from oncue.served.address import TIMEOUT_S, Server, is_url
 from oncue_device.errors import InputError
 
 if TYPE_CHECKING:
@@ -26,10 +27,18 @@ class Model:
     engine: Engine
     checkpoint: Checkpoint | None = None  # None for the compact model
     bundle: Bundle | None = None  # one that the user has exported
+    server: Server | None = None  # which decides, while the compact model only senses
+
+    @classmethod
+    def served(cls, url: str, name: str | None = None, timeout_s: float = TIMEOUT_S) -> "Model":
+        """On an OpenAI-compatible server. With no `name`, its only one."""
+        return cls(name or url, Adapter.open(), "auto", server=Server.at(url, name, timeout_s))
 
     @classmethod
     def choose(cls, name: str = compact.NAME, adapter: Path | None = None, engine: Engine = "auto") -> "Model":
         """Checks the choice, and loads nothing."""
+        if is_url(name):
+            raise InputError("A served model cannot be used here. Give compact, a bundle or a Qwen model.")
         if name == compact.NAME:
             return cls(name, Adapter.open(adapter), engine)
         if Path(name, MANIFEST_FILE).exists():

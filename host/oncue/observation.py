@@ -59,7 +59,7 @@ class Hindsight:
 @dataclass(frozen=True)
 class Decision:
     action: Action
-    output: str | None = None  # what the model wrote; None for a demonstration
+    output: str | None = None  # what the model wrote; None where none was asked
     priorities: dict[str, float] = field(default_factory=dict)
     timings_ms: dict[str, float] = field(default_factory=dict)
 

@@ -1,5 +1,6 @@
 """A phone with the senses and hands that a run, a recording and a replay all need."""
 
+import threading
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -10,14 +11,14 @@ from typing import TypeVar
 
 from oncue.acting import Confirm, Hands
 from oncue.observation import Decision, Observation
-from oncue.policy.goal import HEARD, TOUCH_VERBS, Plan, Trigger, Verb
+from oncue.policy.goal import HEARD, TEXT_VERBS, TOUCH_VERBS, Plan, Trigger
 from oncue.secrets import Secrets
 from oncue.senses.sight import Sight
 from oncue_device.arrays import Floats
 from oncue_device.errors import LinkLostError
 from oncue_device.feed import AudioChoice, Notify
 from oncue_device.folders import runs_folder
-from oncue_device.link import Link
+from oncue_device.link import PHONE_WAIT_S, Link
 from oncue_device.phone import Phone
 
 _T = TypeVar("_T")
@@ -26,7 +27,7 @@ OnStep = Callable[[Observation, Decision], None]
 
 @dataclass(frozen=True)
 class RunOptions:
-    out: Path | None = None  # by default, the user's data folder
+    out: Path | str | None = None  # by default, the user's data folder
     timeout_s: float | None = None
     audio: AudioChoice = field(default_factory=AudioChoice)
     secrets: Secrets = field(default_factory=Secrets)
@@ -35,9 +36,10 @@ class RunOptions:
     on_step: OnStep = lambda observation, decision: None
     on_connect: Callable[[Phone], None] = lambda phone: None
     sound: Floats | None = None  # an example of the sound that the goal waits for
+    stop: threading.Event = field(default_factory=threading.Event)  # set it from another thread to interrupt
 
     def new_folder(self) -> Path:
-        return (self.out or runs_folder()) / f"{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
+        return Path(self.out or runs_folder()) / f"{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,12 @@ class Session:
     phone: Phone
     sight: Sight
     hands: Hands
+    listens: bool
+
+    def check(self, watching: bool = False) -> None:
+        """Raises what has broken."""
+        self.phone.feed.check(self.sight.state.latest)
+        self.sight.check(watching)
 
     def retrying(self, work: Callable[[], _T]) -> _T:
         """Recovery is bounded: it raises once the link has been lost too often or for too long."""
@@ -55,15 +63,20 @@ class Session:
                 self.phone.recover(loss)
 
 
+def as_link(phone: Link | str | None) -> Link:
+    """A serial's phone gets a moment to appear. None takes ANDROID_SERIAL, or the only one."""
+    return phone if isinstance(phone, Link) else Link.find(phone, PHONE_WAIT_S)
+
+
 @contextmanager
-def connect(link: Link, options: RunOptions, plan: Plan = (), touches: bool = False) -> Iterator[Session]:
+def open_session(link: Link, options: RunOptions, plan: Plan = (), touches: bool = False) -> Iterator[Session]:
     """With the senses that `plan` needs. `touches` asks for elements whatever it says."""
-    listens = any(clause.trigger in (*HEARD, Trigger.SOUND) for clause in plan)
-    needs_elements = touches or any(c.verb in (*TOUCH_VERBS, Verb.SEARCH) or c.trigger is Trigger.SHOWN for c in plan)
-    names = [clause.target for clause in plan if clause.verb in (Verb.OPEN, Verb.SELECT)]
+    listens = options.audio.needed or any(clause.trigger in (*HEARD, Trigger.SOUND) for clause in plan)
+    watches = any(clause.trigger in (Trigger.SHOWN, Trigger.OTHER) for clause in plan)
+    needs_elements = touches or watches or any(clause.verb in (*TOUCH_VERBS, *TEXT_VERBS) for clause in plan)
     with (
         closing(Phone(link, replace(options.audio, needed=listens), options.notify)) as phone,
-        closing(Sight(phone, options.secrets, needs_elements, names, options.notify)) as sight,
+        closing(Sight(phone, options.secrets, needs_elements, plan, options.notify)) as sight,
     ):
         options.on_connect(phone)
-        yield Session(phone, sight, Hands(phone, sight, options.secrets, options.confirm))
+        yield Session(phone, sight, Hands(phone, sight, options.secrets, options.confirm), listens)

@@ -21,6 +21,11 @@ from oncue_tools.sim.server import serial_of
 _START_S = 30.0
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
 def _stop(process: subprocess.Popen[bytes]) -> None:
     process.kill()
     process.wait()
@@ -50,8 +55,7 @@ class Rig:
     def __init__(self) -> None:
         self._stack = ExitStack()
         self._folder = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="oncue-")))
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port: int = probe.getsockname()[1]
+        self.port = free_port()
         isolated = {"ADB_USB": "0", "ADB_EMU": "0", "ADB_MDNS": "0", "ADB_LOCAL_TRANSPORT_MAX_PORT": "5553"}
         self.environment = {**os.environ, **isolated, "ANDROID_ADB_SERVER_PORT": str(self.port)}
         for name in ("ANDROID_SERIAL", "ADB_SERVER_SOCKET", "ANDROID_ADB_SERVER_HOST"):

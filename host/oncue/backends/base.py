@@ -80,6 +80,9 @@ class Backend(Protocol):
     @property
     def config(self) -> AdapterConfig: ...
 
+    def load_all(self) -> None:
+        """Otherwise each network loads when it is first used."""
+
     def tokenizer(self, model: TextModel) -> Tokenizer: ...
 
     def table(self, name: Table) -> Floats: ...

@@ -26,7 +26,7 @@ def patches_of(frames: Image, layout: Layout) -> tuple[Floats, Ints]:
     """Of one picture's frames [depth, height, width, 3], a token's together, and the row and column of each."""
     patch, merge = layout.patch, layout.merge
     down, across = (side // (patch * merge) for side in frames.shape[1:3])
-    pixels = ((frames / np.float32(255) - np.float32(layout.mean)) / np.float32(layout.deviation)).astype(np.float32)
+    pixels = ((frames / 255 - np.array(layout.mean)) / np.array(layout.deviation)).astype(np.float32)
     blocks = pixels.reshape(-1, down, merge, patch, across, merge, patch, 3).transpose(1, 4, 2, 5, 7, 0, 3, 6)
     places = np.indices((down * merge, across * merge), np.int64).reshape(2, down, merge, across, merge)
     return blocks.reshape(down * across * merge**2, -1), places.transpose(1, 3, 2, 4, 0).reshape(-1, 2)
@@ -44,7 +44,7 @@ class NativeOnnxBackend(OnnxBackend):
         self.family, self._layout, self._words = family, layout, self.tokenizer("backbone")
         self.token_side, self.end = layout.patch * layout.merge, token_id(self._words, layout.end)
         self.pads = {medium: token_id(self._words, pad) for medium, pad in layout.pads.items()}
-        self._layers = self._sessions["decoder"].input_shapes[0][0]  # that are given embeddings
+        self._layers = self._session("decoder").input_shapes[0][0]  # that are given embeddings
 
     @property
     def prefiller(self) -> Prefiller:
@@ -101,7 +101,7 @@ class NativeOnnxBackend(OnnxBackend):
         return np.pad(embeddings[None], ((0, self._layers - 1), (0, 0), (0, 0)))
 
     def _decode(self, cache: Cache, embeddings: Floats, positions: Ints) -> tuple[Floats, Cache]:
-        hidden, *present = self._sessions["decoder"](embeddings, positions[:, None], *cache.tensors)
+        hidden, *present = self._session("decoder")(embeddings, positions[:, None], *cache.tensors)
         return hidden[0], Cache(tuple(present), cache.shift)
 
     def extend(self, cache: Cache, embeddings: Floats) -> tuple[Floats, Cache]:

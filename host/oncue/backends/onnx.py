@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -57,7 +57,11 @@ class OnnxBackend:
     def __init__(self, bundle: Bundle, engine: Engine = Session) -> None:
         self._bundle = bundle
         self.config, self.method = bundle.config, bundle.config.method
-        self._sessions = {name: engine(bundle.graph(name)) for name in bundle.manifest.graphs}
+        self._session: Callable[[str], Runner] = cache(lambda name: engine(bundle.graph(name)))
+
+    def load_all(self) -> None:
+        for name in self._bundle.manifest.graphs:
+            self._session(name)
 
     @property
     def prefiller(self) -> Prefiller | None:
@@ -70,7 +74,7 @@ class OnnxBackend:
         return np.asarray(np.load(self._bundle.path(f"tables/{name}.npy")))
 
     def _rows(self, graph: str, tokens: Sequence[int]) -> Floats:
-        return self._sessions[graph](np.array(tokens, np.int64))[0]
+        return self._session(graph)(np.array(tokens, np.int64))[0]
 
     def embed(self, tokens: Sequence[int]) -> Floats:
         return self._rows("embeddings", tokens)
@@ -83,12 +87,12 @@ class OnnxBackend:
         return hidden @ (self._whole_head if among is None else self._rows("output_head", among)).T
 
     def run(self, graph: Graph, *inputs: NDArray[Any]) -> Sequence[NDArray[Any]]:
-        return self._sessions[graph](*inputs)
+        return self._session(graph)(*inputs)
 
     def empty_cache(self) -> Cache:
-        shapes = [shape for shape in self._sessions["decoder"].input_shapes if len(shape) == 4]
+        shapes = [shape for shape in self._session("decoder").input_shapes if len(shape) == 4]
         return Cache(tuple(np.zeros((1, heads, 0, width), np.float32) for _, heads, _, width in shapes))
 
     def extend(self, cache: Cache, embeddings: Floats) -> tuple[Floats, Cache]:
-        hidden, *present = self._sessions["decoder"](embeddings[None], *cache.tensors)
+        hidden, *present = self._session("decoder")(embeddings[None], *cache.tensors)
         return hidden[0], Cache(tuple(present))

@@ -39,6 +39,10 @@ class TorchBackend:
     def _part(self, name: str) -> Any:
         return getattr(self.heads if hasattr(self.heads, name) else self.networks, name)
 
+    def load_all(self) -> None:
+        for name in ("sentence", "entailment", "speech_encoder", "speech_decoder", "decoder"):
+            self._part(name)
+
     def tokenizer(self, model: TextModel) -> Tokenizer:
         return self.networks.tokenizer(model)
 

@@ -19,10 +19,9 @@ from oncue_device.arrays import Floats
 
 
 class Dialect(Protocol):
-    heartbeat_s: float  # how long the policy may go unasked
+    heartbeat_s: float
 
-    def prepare(self, assessment: Assessment) -> Iterator[None]:
-        """Does the slow work for a new view ahead of need, yielding between slices. Drop it to cancel."""
+    def prepare(self, assessment: Assessment) -> Iterator[None]: ...
 
     def read(self, assessment: Assessment) -> Reading: ...
 

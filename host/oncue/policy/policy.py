@@ -1,6 +1,8 @@
 """The policy: a frozen backbone steered by the FocusGUI adapter, on any backend."""
 
 from collections.abc import Iterator
+from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -8,22 +10,68 @@ from oncue.backends.base import Backend
 from oncue.observation import Decision, Observation
 from oncue.policy.assessment import Assessment
 from oncue.policy.channels import backbone_features, channels_of
-from oncue.policy.decoding import decode
+from oncue.policy.decoding import Choices, decode
 from oncue.policy.dialect import CompactDialect, Dialect
 from oncue.policy.native import NativeDialect
 from oncue.policy.progress import Progress
+from oncue.policy.reader import Reading
 from oncue.policy.relevance import Relevance
 from oncue.stopwatch import Stopwatch
 from oncue_device.actions import Action
+from oncue_device.arrays import Floats
+
+
+class Decider(Protocol):
+    """What the loop needs of a model, local or served."""
+
+    relevance: Relevance
+
+    @property
+    def reads_ahead(self) -> bool:
+        """Whether it keeps work for later steps, so that its screen stays pinned. Otherwise it gets the latest."""
+
+    @property
+    def heartbeat_s(self) -> float:
+        """How long it may go unwoken."""
+
+    def warm_up(self, assessment: Assessment) -> None: ...
+
+    def prepare(self, assessment: Assessment) -> Iterator[None]:
+        """Does the slow work for a new view ahead of need, yielding between slices. Drop it to cancel."""
+
+    def is_due(self, assessment: Assessment) -> bool:
+        """Whether to ask it. If not, the step is a wait."""
+
+    def decide_on(self, assessment: Assessment) -> Decision: ...
 
 
 class Policy:
     def __init__(self, backend: Backend) -> None:
-        self._backend, self.relevance, prefiller = backend, Relevance(backend), backend.prefiller
-        self.dialect: Dialect = NativeDialect(backend, prefiller) if prefiller else CompactDialect(backend)
+        self._backend, self.relevance = backend, Relevance(backend)
+        self._decoded: tuple[Reading, Choices, bytes, Choices] | None = None  # the last question, and its answer
 
-    def prepare(self, observation: Observation, progress: Progress) -> Iterator[None]:
-        yield from self.dialect.prepare(self.relevance.assess(observation, progress))
+    @cached_property
+    def dialect(self) -> Dialect:
+        prefiller = self._backend.prefiller
+        return NativeDialect(self._backend, prefiller) if prefiller else CompactDialect(self._backend)
+
+    @property
+    def reads_ahead(self) -> bool:
+        return self._backend.config.is_compact
+
+    @property
+    def heartbeat_s(self) -> float:
+        return self.dialect.heartbeat_s
+
+    def warm_up(self, assessment: Assessment) -> None:
+        self._backend.load_all()
+        self.decide_on(assessment)
+
+    def prepare(self, assessment: Assessment) -> Iterator[None]:
+        return self.dialect.prepare(assessment)
+
+    def is_due(self, assessment: Assessment) -> bool:
+        return True
 
     def decide(self, observation: Observation, progress: Progress | None = None) -> Decision:
         return self.decide_on(self.relevance.assess(observation, progress))
@@ -42,13 +90,19 @@ class Policy:
         with watch("decode"):
             # The residual touches only the window, so everything before it is reused.
             window = reading.window if frozen else method.steer(reading.window, residual[0])
-            answer = decode(
-                self._backend, self.dialect.choices(assessment, reading.grid), reading.before_window, window
-            )
+            answer = self._decode(reading, self.dialect.choices(assessment, reading.grid), window)
         assert answer.action
         names = method.used(channels_of(self._backend.config))
         weights = {name: round(float(share), 3) for name, share in zip(names, priorities[0], strict=True)}
         return Decision(answer.action, answer.thought + answer.action.to_json(), weights, watch.laps_ms)
+
+    def _decode(self, reading: Reading, choices: Choices, window: Floats) -> Choices:
+        """A step that the loop has anticipated is not decoded again."""
+        last = self._decoded
+        if not (last and last[0] is reading and last[1] is choices and last[2] == window.tobytes()):
+            answer = decode(self._backend, choices, reading.before_window, window)
+            last = self._decoded = reading, choices, window.tobytes(), answer
+        return last[3]
 
     def frozen_likelihood(self, assessment: Assessment, action: Action) -> float:
         """The mean log-probability of the action's tokens, with no adapter and over the whole vocabulary."""

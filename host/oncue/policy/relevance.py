@@ -14,7 +14,7 @@ from oncue.policy.menus import menus_among
 from oncue.policy.progress import Progress
 from oncue.policy.ranking import Elements, Ranker, likeness
 from oncue.policy.sentences import SentenceEncoder
-from oncue.spelling import plain_words, stem
+from oncue.spelling import plain_words
 from oncue.trajectory import Step
 from oncue_device.actions import WAIT, Kind
 
@@ -49,8 +49,8 @@ class Relevance:
         is_needless = found.is_already_set and (found.clause.trigger is Trigger.NOW or found.is_mentioned)
         if not found.progress.is_last and (is_needless or found.progress.has_had_effect(observation)):
             return self.assess(observation, found.progress.next_clause(observation))
-        known = menus_among(observation.state.elements, self.menus.difference(found.progress.opened))
-        if not (known and found.may_be_hidden):
+        unopened = self.menus.difference(found.progress.opened)
+        if not (unopened and found.may_be_hidden and (known := menus_among(observation.state.elements, unopened))):
             return found
         sought = self._encoder.embed([found.clause.target or found.clause.action])[0]
         return replace(found, menus=known, sought=sought)
@@ -108,9 +108,8 @@ def _closest_shown(cue: str, shown: tuple[str, ...]) -> str:
 
 def _since_last_mention(clause: Clause, observation: Observation) -> list[str]:
     """Or a mention that has been let pass would lend its likeness to the words after it."""
-    endings = {stem(word) for cue in clause.cues for word in plain_words(cue)[-1:]}
     old = observation.heard[: len(observation.heard) - observation.new_words]
-    last = max((n for n, word in enumerate(old) if endings & set(map(stem, plain_words(word)))), default=-1)
+    last = max((n for n, word in enumerate(old) if clause.may_end_among([word])), default=-1)
     return list(observation.heard[last + 1 :])
 
 

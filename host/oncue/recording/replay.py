@@ -13,7 +13,7 @@ from oncue.acting import needs_screen
 from oncue.observation import Observation
 from oncue.senses.ocr import is_canvas
 from oncue.senses.sight import View, without_clocks
-from oncue.session import RunOptions, Session, connect
+from oncue.session import RunOptions, Session, open_session
 from oncue.trajectory import Step, read_steps
 from oncue_device.actions import COMPLETE, IMPOSSIBLE, WAIT, Action
 from oncue_device.errors import InputError
@@ -73,7 +73,7 @@ def replay(folder: Path, link: Link, options: RunOptions) -> Replayed:
             if not options.secrets.knows(name):
                 raise InputError(f"Step {step.index} types a secret. Export it as {name}, and pass --secret {name}.")
     done = 0
-    with connect(link, options, touches=True) as session:
+    with open_session(link, options, touches=True) as session:
         last, has_waited = (0.0, time.monotonic()), False  # the last action's time in the episode, and on the clock
         session.retrying(session.hands.glance)
         for step in read_steps(folder):

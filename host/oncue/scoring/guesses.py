@@ -68,28 +68,39 @@ def parse_guess(output: str) -> Guess | None:
     output = output[-_MAX_LENGTH:]
     wrapped = (found[1] for form in (r"<tool_call>(.*)", r"```(.*)") if (found := re.search(form, output, re.DOTALL)))
     for text in (*wrapped, output):
-        if guess := next(filter(None, map(read_guess, _objects(text))), None):
+        if guess := next(filter(None, (read_guess(fields) for fields, _ in objects_in(text))), None):
             return guess
     return _from_call(output)
 
 
-def _objects(text: str) -> Iterator[Any]:
+def objects_in(text: str) -> Iterator[tuple[Any, tuple[int, int]]]:
+    """JSON objects, nested ones too, each with where it starts and ends."""
     decoder = json.JSONDecoder()
     for brace in islice(re.finditer(r"\{", text), _MAX_OBJECTS):
         with suppress(ValueError, RecursionError):
-            yield decoder.raw_decode(text, brace.start())[0]
+            fields, end = decoder.raw_decode(text, brace.start())
+            yield fields, (brace.start(), end)
 
 
 def read_guess(fields: Any) -> Guess | None:
-    """From OmniGUI's keys, AndroidControl's or a `mobile_use` call's."""
+    """A point with no known action is taken for a tap."""
     if not isinstance(fields, dict):
         return None
+    points = _points(fields)
+    return named_guess(fields) or (Guess(Kind.TAP, points) if points else None)
+
+
+def named_guess(fields: dict[str, Any]) -> Guess | None:
+    """From OmniGUI's keys, AndroidControl's or a `mobile_use` call's."""
     name = fields.get("action_type", fields.get("action", ""))
     name = {"terminate": fields.get("status"), "system_button": fields.get("button")}.get(str(name), name)
-    pairs = [fields.get(key) for key in ("coordinate", "start_coordinate", "end_coordinate", "coordinate2")]
-    points = tuple(point for pair in [*pairs, [fields.get("x"), fields.get("y")]] if (point := _point(pair)))
     text = next((word for key in ("text", "key", "app", "app_name") if isinstance(word := fields.get(key), str)), None)
-    return _named("" if name is None else str(name), points, text) or (Guess(Kind.TAP, points) if points else None)
+    return _named("" if name is None else str(name), _points(fields), text)
+
+
+def _points(fields: dict[str, Any]) -> tuple[_Pair, ...]:
+    pairs = [fields.get(key) for key in ("coordinate", "start_coordinate", "end_coordinate", "coordinate2")]
+    return tuple(point for pair in [*pairs, [fields.get("x"), fields.get("y")]] if (point := _point(pair)))
 
 
 def _point(pair: Any) -> _Pair | None:

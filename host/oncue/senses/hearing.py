@@ -13,6 +13,7 @@ from oncue_device.arrays import SAMPLE_RATE, Floats
 HOP_S = 0.16  # the least new audio worth another pass
 _CHUNK = SileroVoiceActivityDetector.chunk_samples()
 _VOICE_STARTS, _VOICE_GOES_ON = 0.5, 0.3  # the detector's probability
+_SILENCE = 5e-4  # from trough to peak, of full scale; the detector is not asked about less
 
 
 def _chunks(seconds: float) -> int:
@@ -60,6 +61,11 @@ class Hearing:
         """Whether `listen` has more to do without new audio."""
         return len(self._backlog) >= _CHUNK
 
+    @property
+    def is_idle(self) -> bool:
+        """No utterance is under way."""
+        return not self._voiced
+
     def listen(self) -> bool:
         """Takes in waiting audio, and runs at most one recognition pass. Says whether it ran one."""
         while self.behind and len(self._window) < _MAX_WINDOW and self._quiet < _PAUSE:
@@ -78,7 +84,9 @@ class Hearing:
 
     def _detect(self, chunk: Floats) -> None:
         self._window.append(chunk)
-        if self._detector.process_samples(chunk.tolist()) >= (_VOICE_GOES_ON if self._voiced else _VOICE_STARTS):
+        is_silent = not self._voiced and np.ptp(chunk) < _SILENCE
+        voice = 0 if is_silent else self._detector.process_samples(chunk.tolist())
+        if voice >= (_VOICE_GOES_ON if self._voiced else _VOICE_STARTS):
             self._voiced, self._quiet = self._voiced + 1, 0
         elif self._voiced:
             self._quiet += 1
@@ -123,17 +131,22 @@ class Hearing:
             self.listen()
         self._settled = self._candidate
 
-    def words(self) -> tuple[tuple[str, ...], int]:
+    @property
+    def unsettled(self) -> list[str]:
+        """The last pass's final words, which await the next one's agreement."""
+        return self._candidate[len(self._settled) :]
+
+    def words(self, with_unsettled: bool = False) -> tuple[tuple[str, ...], int]:
         """The latest words, and how many at the end are new or revised since `mark_judged`."""
-        words = self._earlier + self._settled
+        words = self._earlier + (self._candidate if with_unsettled else self._settled)
         pairs = enumerate(zip(self._judged, words, strict=False))
         same = next((n for n, (a, b) in pairs if plain_words(a) != plain_words(b)), len(self._judged))
         same = min(same, len(words))
         return tuple(words[max(0, same - CONTEXT_WORDS) :]), len(words) - same
 
-    def mark_judged(self) -> None:
-        del self._earlier[:-CONTEXT_WORDS]
-        self._judged = self._earlier + self._settled
+    def mark_judged(self, but_last: int = 0) -> None:
+        del self._earlier[: -CONTEXT_WORDS - but_last]
+        self._judged = (self._earlier + self._settled)[: -but_last or None]
 
 
 def transcribe(recogniser: Recogniser, samples: Floats) -> tuple[str, ...]:

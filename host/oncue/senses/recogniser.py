@@ -27,6 +27,15 @@ def _repeats_itself(tokens: Sequence[int]) -> int:
     return 0
 
 
+def _rest_of(earlier: list[int], tokens: list[int]) -> list[int]:
+    """What followed these tokens in the earlier transcript. Most of it outlives a revision."""
+    for length in (2, 1):
+        ends = [end for end in range(length, len(earlier) + 1) if earlier[end - length : end] == tokens[-length:]]
+        if ends and (length > 1 or any(abs(end - len(tokens)) <= 3 for end in ends)):
+            return earlier[min(ends, key=lambda end: abs(end - len(tokens))) :]
+    return earlier[len(tokens) :]
+
+
 @dataclass(frozen=True)
 class Transcript:
     words: tuple[str, ...] = ()
@@ -40,6 +49,10 @@ class Recogniser:
         self._tokenizer = backend.tokenizer("recogniser")
         self._end = token_id(self._tokenizer, "<|endoftext|>")
 
+    def warm_up(self) -> None:
+        """A first pass is slow."""
+        self.transcribe(np.zeros(SAMPLE_RATE, np.float32))
+
     def transcribe(self, samples: Floats, draft: Sequence[int] = (), language: Language = "en") -> Transcript:
         """The greedy transcript. A draft makes it faster, and changes it only by rounding."""
         mel = log_mel(samples, self._filters, compact.RECOGNISER_CONTEXT_S * SAMPLE_RATE // HOP)
@@ -47,7 +60,7 @@ class Recogniser:
         marks = ("startoftranscript", language, "transcribe", "notimestamps")
         opening = [token_id(self._tokenizer, f"<|{mark}|>") for mark in marks]
         limit = 4 + _MAX_TOKENS_A_SECOND * len(samples) // SAMPLE_RATE
-        tokens: list[int] = []
+        earlier, tokens = list(draft), list[int]()
         logprobs: list[float] = []
         while True:
             given = np.array([[*opening, *tokens, *draft]], np.int64)
@@ -62,9 +75,7 @@ class Recogniser:
                     return self._transcript(tokens[:-extra], logprobs[:-extra])
                 if row == len(draft) or token != draft[row]:
                     break
-            # Most revisions swap, add or drop one token, so the rest of the draft is still worth trying.
-            rest = list(draft[row:])
-            draft = rest[rest.index(token) + 1 :] if token in rest[:3] else rest[1:]
+            draft = _rest_of(earlier, tokens)
 
     def _transcript(self, tokens: list[int], logprobs: list[float]) -> Transcript:
         if not tokens or np.mean(logprobs) < _MIN_MEAN_LOGPROB:

@@ -2,12 +2,12 @@
 
 import re
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from oncue.compact import CLIP_FRAMES
 from oncue.observation import Picture
+from oncue.policy.goal import Plan, Verb
 from oncue.secrets import Secrets
 from oncue.senses import ocr
 from oncue.senses.pixels import clip_frame, looks_same
@@ -52,23 +52,27 @@ class View(Snapshot):
 
 
 class Sight:
-    def __init__(
-        self, phone: Phone, secrets: Secrets, needs_elements: bool, names: Sequence[str], notify: Notify
-    ) -> None:
-        """OCR is costly, so it runs only for a goal that `needs_elements`. Its `names` may be those of apps."""
+    def __init__(self, phone: Phone, secrets: Secrets, needs_elements: bool, plan: Plan, notify: Notify) -> None:
+        """OCR and frequent dumps are costly, so they are only for a goal that `needs_elements`."""
         self._phone, self._secrets, self._needs_elements = phone, secrets, needs_elements
         self._notify, self._noticed = notify, set[str]()
         self._clip: tuple[Picture, ...] = ()
         self._sampled: tuple[Frame | None, float] = (None, float("-inf"))
-        self._names, self._apps = names, None if names else tuple[str, ...]()
+        self._apps = lru_cache(1)(self._find_apps)
+        self.seek_apps(plan)
         self.state = Poller(self._read_state, DeviceState(), _STATE_INTERVAL_S, phone.wake)
-        self.view = Poller(self._look, View(), _TREE_INTERVAL_S, phone.wake, self._is_old)
+        interval_s = _TREE_INTERVAL_S if needs_elements else _CLIP_INTERVAL_S
+        self.view = Poller(self._look, View(), interval_s, phone.wake, self._is_old)
+
+    def seek_apps(self, plan: Plan) -> None:
+        self._names = tuple(clause.target for clause in plan if clause.verb in (Verb.OPEN, Verb.SELECT))
+
+    def _find_apps(self, names: tuple[str, ...]) -> tuple[str, ...]:
+        installed = launchable(self._phone.link) if names else {}
+        return tuple(package for name in names for package in matching_apps(name, installed))
 
     def _read_state(self) -> DeviceState:
-        if self._apps is None:
-            installed = launchable(self._phone.link)
-            self._apps = tuple(package for name in self._names for package in matching_apps(name, installed))
-        return replace(self._phone.read_state(), apps=self._apps)
+        return replace(self._phone.read_state(), apps=self._apps(self._names))
 
     def close(self) -> None:
         self.state.close()

@@ -45,6 +45,7 @@ def measure(model: Model, speech: Path | None, minutes: float, goal: str, say: C
 
     with Rig() as rig, tempfile.TemporaryDirectory() as runs:
         agent = Agent(model, say)
+        agent.warm_up()
         link = rig.link(rig.add_phone(*(f"--play={path}" for path in paths * rounds)))
         say(f"Listening for {minutes:g} minutes")
         began, cpu = time.monotonic(), time.process_time()

@@ -5,24 +5,34 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import timeit
+from collections import Counter
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from oncue.agent import Agent, RunOptions
 from oncue.media import read_audio
 from oncue.models import Model
+from oncue.senses.hearing import HOP_S
 from oncue.spelling import plain_words, stem
-from oncue.trajectory import read_steps
+from oncue.trajectory import read_records
 from oncue_device.arrays import SAMPLE_RATE
+from oncue_device.automation import Automation
+from oncue_device.control import Control
 from oncue_device.errors import InputError, OnCueError
-from oncue_tools.bench.memory import MemorySampler
+from oncue_device.link import Link
+from oncue_tools.bench.listening import Rule
+from oncue_tools.bench.peers import Peers
 from oncue_tools.bench.recordings import Recording, load_recordings, read_table
-from oncue_tools.rig import Rig
+from oncue_tools.rig import Rig, RigPhone
+from oncue_tools.sim.scrcpy_server import AUDIO_RATE, PACKET_SAMPLES
 
 _PHRASINGS = ("pause when they mention {}", "stop it once they say {}", "when {} comes up, pause")
 _MIN_CUE_LETTERS = 6
@@ -73,41 +83,94 @@ def _cue_times(trials: list[_Trial]) -> dict[_Trial, tuple[float, float]]:
     return {trial: tuple(times[trial.recording][place]) for trial, place in places.items()}
 
 
+class _Contender(Protocol):
+    patience_s: float  # after the cue
+
+    def run(self, goal: str, link: Link, timeout_s: float) -> None: ...
+
+
+class _Ours:
+    patience_s = _LATE_S + 1
+
+    def __init__(self, agent: Agent, runs: Path) -> None:
+        self._agent, self._runs = agent, runs
+        agent.warm_up()
+        self.stages_ms: dict[str, list[float]] = {}
+
+    def run(self, goal: str, link: Link, timeout_s: float) -> None:
+        result = self._agent.run(goal, link, RunOptions(self._runs, timeout_s))
+        for intent, _ in read_records(result.trajectory):
+            for stage, milliseconds in intent.decision.timings_ms.items() if intent.decision.action.key else ():
+                self.stages_ms.setdefault(stage, []).append(milliseconds)
+
+
+def _rivals(agent: Agent, stack: ExitStack, say: Callable[[str], None]) -> dict[str, _Contender]:
+    from oncue_tools.bench.stock import Stock  # which brings PyTorch
+
+    rivals: dict[str, _Contender] = {"rule": Rule(agent), "stock": Stock(agent.model)}
+    try:
+        return rivals | {"peers": Peers(agent, stack, say)}
+    except InputError as error:
+        say(str(error))
+        return rivals
+
+
+def _floor_ms(rig: Rig) -> int:
+    """With models that took no time, sound would wait half a packet and half a hop, and then the key would travel."""
+    link = rig.link(phone := rig.add_phone())
+    with closing(Automation(link)) as automation:
+        key_s = statistics.median(timeit.repeat(Control(link, automation).probe, number=1, repeat=9))
+    phone.stop()
+    return round(1000 * (PACKET_SAMPLES / AUDIO_RATE / 2 + HOP_S / 2 + key_s))
+
+
+def _verdict(phone: RigPhone, cue: tuple[float, float] | None) -> tuple[str, int | None]:
+    if cue is None:
+        return "acted_without_cue" if phone.events("key", "tap") else "held", None
+    at = next((event["media_s"] for event in phone.events("paused")), None)
+    if at is None or at < cue[0]:
+        return "missed" if at is None else "early", None
+    return "on_cue" if at <= cue[1] + _LATE_S else "late", round((at - cue[1]) * 1000)
+
+
 def measure(
-    model: Model, speech: Path | None, count: int, goals: Path | None, seed: int, say: Callable[[str], None]
+    model: Model,
+    speech: Path | None,
+    count: int,
+    goals: Path | None,
+    seed: int,
+    alone: bool,
+    say: Callable[[str], None],
 ) -> dict[str, Any]:
+    """The loops take turns on each cue, so that a change in the computer's speed falls on all alike."""
     recordings = load_recordings(speech)
     trials = _listed(recordings, goals) if goals else _drawn(recordings, count, Random(seed))
     lengths = {trial: len(read_audio(trial.recording.path)) / SAMPLE_RATE for trial in trials}
     say("Aligning the recordings")
     times = _cue_times(trials)
     rows: list[dict[str, Any]] = []
-    stages: dict[str, list[float]] = {}
-    with MemorySampler() as memory, Rig() as rig, tempfile.TemporaryDirectory() as runs:
-        agent = Agent(model, say)
-        for index, trial in enumerate(trials):
-            start, end = times.get(trial, (np.inf, lengths[trial]))
+    with Rig() as rig, tempfile.TemporaryDirectory() as runs, ExitStack() as stack:
+        ours = _Ours(agent := Agent(model, say), Path(runs))
+        loops: dict[str, _Contender] = {"ours": ours, **({} if alone else _rivals(agent, stack, say))}
+        floor_ms = _floor_ms(rig)
+        for (index, trial), (name, loop) in product(enumerate(trials), loops.items()):
             phone = rig.add_phone("--play", trial.recording.path, "--seed", str(seed + index))
-            result = agent.run(trial.goal, rig.link(phone), RunOptions(Path(runs), end + _LATE_S + 1))
+            loop.run(trial.goal, rig.link(phone), (times[trial][1] if trial.cue else lengths[trial]) + loop.patience_s)
             phone.stop()
-            inputs, pauses = phone.events("key", "tap"), phone.events("paused")
-            at = pauses[0]["media_s"] if pauses else np.inf
-            verdict = "early" if at < start else "on_cue" if at <= end + _LATE_S else "missed"
-            if not trial.cue:
-                verdict = "acted_without_cue" if inputs else "held"
-            reaction = round((at - end) * 1000) if verdict == "on_cue" else None
-            rows.append({"goal": trial.goal, "verdict": verdict, "reaction_ms": reaction, "outcome": result.outcome})
-            say(f"{index + 1}/{len(trials)} {trial.goal}: {verdict} {'' if reaction is None else f'{reaction} ms'}")
-            for step in (step for step in read_steps(result.trajectory) if step.decision.action.key):
-                for stage, milliseconds in step.decision.timings_ms.items():
-                    stages.setdefault(stage, []).append(milliseconds)
-    reactions = [row["reaction_ms"] for row in rows if row["reaction_ms"] is not None]
-    verdicts = ("on_cue", "early", "missed", "held", "acted_without_cue")
+            verdict, reaction = _verdict(phone, times.get(trial))
+            rows.append({"loop": name, "goal": trial.goal, "verdict": verdict, "reaction_ms": reaction})
+            say(f"{index + 1}/{len(trials)} {name}: {trial.goal}: {verdict} {'' if reaction is None else reaction}")
+
+    def percentile(name: str, share: int) -> int | None:
+        reactions = [row["reaction_ms"] for row in rows if row["loop"] == name and row["reaction_ms"] is not None]
+        return round(np.percentile(reactions, share)) if reactions else None
+
+    names = ["ours"] if alone else ["ours", "stock", "peers", "rule"]
     return {
-        "median_ms": {"ours": statistics.median(reactions) if reactions else None},
-        "p95_ms": {"ours": round(np.percentile(reactions, 95)) if reactions else None},
-        "goals": {verdict: sum(row["verdict"] == verdict for row in rows) for verdict in verdicts},
-        "stage_median_ms": {stage: round(statistics.median(values)) for stage, values in stages.items()},
-        "peak_memory_mb": max(memory.samples_mb),
+        "median_ms": {name: percentile(name, 50) for name in names},
+        "p95_ms": {name: percentile(name, 95) for name in names},
+        "goals": {name: dict(Counter(row["verdict"] for row in rows if row["loop"] == name)) for name in loops},
+        "stage_median_ms": {stage: round(statistics.median(values)) for stage, values in ours.stages_ms.items()},
+        "floor_ms": floor_ms,
         "trials": rows,
     }

@@ -21,6 +21,7 @@ def reaction(
     cues: Annotated[int, typer.Option(min=1, help="How many cues to draw from the transcripts.")] = 20,
     goals: Annotated[Path | None, typer.Option(help="A TSV of file, cue and goal, for the drawn cues.")] = None,
     seed: int = 0,
+    alone: Annotated[bool, typer.Option("--alone", help="Leave out the stock loop, the peers and the rule.")] = False,
     adapter: AdapterFile = None,
     as_json: AsJson = False,
 ) -> None:
@@ -28,8 +29,17 @@ def reaction(
     from oncue.models import Model
     from oncue_tools.bench import reaction as benchmark
 
-    figures = benchmark.measure(Model.choose(adapter=adapter), speech, cues, goals, seed, say)
+    figures = benchmark.measure(Model.choose(adapter=adapter), speech, cues, goals, seed, alone, say)
     report(figures if as_json else {name: value for name, value in figures.items() if name != "trials"}, as_json)
+
+
+@bench.command()
+def costs(speech: Speech = None, count: Annotated[int, typer.Option(min=1)] = 8, as_json: AsJson = False) -> None:
+    """A step, a capture and a tap against the stock loop; start-up, CPU while waiting, and memory."""
+    from oncue.models import Model
+    from oncue_tools.bench import costs as benchmark
+
+    report(benchmark.measure(Model.choose(), speech, count, say), as_json)
 
 
 @bench.command()

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from oncue import compact
+from oncue.served.address import TIMEOUT_S
 from oncue_device.errors import InputError
 from oncue_tools.cli.console import AsJson, Complaints, print_table, progress, report, say
-from oncue_tools.cli.options import AdapterFile, Engine, ModelName, find_phone
+from oncue_tools.cli.options import AdapterFile, Engine, ModelName, ServedName, ServerTimeout, choose_model, find_phone
 
 if TYPE_CHECKING:
     from oncue.datasets.collection import Entry
@@ -27,6 +28,8 @@ def evaluate(
         str | None, typer.Option(help="Or closed loop: held-out, train, all, a kind, or templates' names.")
     ] = None,
     model: ModelName = compact.NAME,
+    served_name: ServedName = None,
+    server_timeout: ServerTimeout = TIMEOUT_S,
     adapter: AdapterFile = None,
     backend: Engine = "auto",
     mode: Annotated[
@@ -46,11 +49,11 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a model on recorded steps, or on the simulated phone's tasks."""
-    from oncue.models import Model
-
     if (data is None) == (suite is None):
         raise InputError("Give either a dataset's PATH or --suite held-out.")
-    chosen = Model.choose(model, adapter, backend)
+    chosen = choose_model(model, adapter, backend, served_name, server_timeout)
+    if data and chosen.server:
+        raise InputError("A served model is scored closed loop. Use --suite, or give its answers as --predictions.")
     if data:
         figures = _offline(data, split, chosen, frozen, predictions, mode)
     else:

@@ -4,11 +4,23 @@ import json
 import os
 import signal
 import sys
+from io import TextIOWrapper
 
 import typer
 
 from oncue_device.errors import OnCueError
-from oncue_tools.cli import benchmarks, bundles, datasets, diagnosis, evaluation, phones, recording, running, training
+from oncue_tools.cli import (
+    benchmarks,
+    bundles,
+    datasets,
+    diagnosis,
+    evaluation,
+    phones,
+    recording,
+    running,
+    serving,
+    training,
+)
 
 app = typer.Typer(
     help="OnCue: an Android agent that watches, listens and acts on cue.",
@@ -18,7 +30,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    *(running.demo, running.run, phones.sim, phones.devices, phones.doctor),
+    *(running.demo, running.run, serving.mcp, phones.sim, phones.devices, phones.doctor),
     *(recording.record, datasets.view, recording.replay, training.train, bundles.export, bundles.verify),
 ):
     app.command()(command)
@@ -31,6 +43,8 @@ app.add_typer(benchmarks.bench, name="bench")
 def main() -> None:
     # NumPy's matrices here are small, and its idle threads would spin against the models'.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, TextIOWrapper):  # as stderr does, for a console whose encoding lacks a character
+        sys.stdout.reconfigure(errors="backslashreplace")
     for ending in (number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")):
         if signal.getsignal(ending) is not signal.SIG_IGN:  # as under nohup
             signal.signal(ending, signal.default_int_handler)

@@ -5,16 +5,20 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from oncue.served.address import is_url
+from oncue_device.errors import InputError
+
 if TYPE_CHECKING:
+    from oncue.models import Model
     from oncue.session import RunOptions
     from oncue_device.link import Link
 
-PHONE_WAIT_S = 5.0
-
 Serial = Annotated[str | None, typer.Option(help="The phone; by default ANDROID_SERIAL, or the only one.")]
 ModelName = Annotated[
-    str, typer.Option(help="compact, a bundle, or a Qwen2.5-Omni, Qwen2.5-VL or Qwen3-VL id or folder.")
+    str, typer.Option(help="compact, a bundle, a Qwen family's id or folder, or an OpenAI-compatible server's URL.")
 ]
+ServedName = Annotated[str | None, typer.Option("--model-name", help="Which of a server's models, if it has several.")]
+ServerTimeout = Annotated[float, typer.Option("--model-timeout", min=0.1, help="Seconds that a server may take.")]
 AdapterFile = Annotated[Path | None, typer.Option(help="An adapter from `agent train`, for the shipped one.")]
 Engine = Annotated[Literal["auto", "onnx", "torch"], typer.Option(help="auto takes ONNX Runtime for compact.")]
 Out = Annotated[Path | None, typer.Option(help="The folder that gets the trajectory.")]
@@ -24,8 +28,22 @@ Secret = Annotated[list[str] | None, typer.Option(help="An environment variable 
 Yes = Annotated[bool, typer.Option("--yes", help="Allow paying, sending, deleting, installing and granting.")]
 
 
+def choose_model(
+    model: str, adapter: Path | None, engine: Engine, served_name: str | None, timeout_s: float
+) -> "Model":
+    from oncue.models import Model
+
+    if not is_url(model):
+        if served_name:
+            raise InputError("--model-name is for a server. Give its URL as --model, such as http://localhost:8000/v1.")
+        return Model.choose(model, adapter, engine)
+    if adapter or engine != "auto":
+        raise InputError("A served model takes no --adapter or --backend. Leave them out.")
+    return Model.served(model, served_name, timeout_s)
+
+
 def find_phone(serial: str | None) -> "Link":
-    from oncue_device.link import Link
+    from oncue_device.link import PHONE_WAIT_S, Link
 
     return Link.find(serial, PHONE_WAIT_S)
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oncue import compact
+from oncue.served.address import TIMEOUT_S
 from oncue_tools.cli.console import AsJson, report, say
 from oncue_tools.cli.options import (
     AdapterFile,
@@ -18,8 +19,11 @@ from oncue_tools.cli.options import (
     Out,
     Secret,
     Serial,
+    ServedName,
+    ServerTimeout,
     WholeMix,
     Yes,
+    choose_model,
     find_phone,
     run_options,
 )
@@ -44,6 +48,8 @@ def run(
     goal: Annotated[str, typer.Argument(help='Such as "pause when they mention the weather".')],
     serial: Serial = None,
     model: ModelName = compact.NAME,
+    served_name: ServedName = None,
+    server_timeout: ServerTimeout = TIMEOUT_S,
     adapter: AdapterFile = None,
     backend: Engine = "auto",
     out: Out = None,
@@ -57,12 +63,11 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a goal on a phone."""
-    from oncue.models import Model
     from oncue.policy.goal import check_goal
 
     check_goal(goal)
-    chosen, options = Model.choose(model, adapter, backend), run_options(out, timeout, whole_mix, audio_input, secret)
-    options = replace(options, sound=_example(sound))
+    chosen = choose_model(model, adapter, backend, served_name, server_timeout)
+    options = replace(run_options(out, timeout, whole_mix, audio_input, secret), sound=_example(sound))
     _run(goal, chosen, find_phone(serial), options, yes, web, as_json)
 
 
@@ -121,8 +126,8 @@ def open_console(stack: ExitStack, on_finish: Callable[[bool | None], None] | No
 def show_result(result: "Result", as_json: bool, **observed: object) -> None:
     if result.reason:
         say(result.reason)
-    summary = {"outcome": result.outcome, **observed, "trajectory": str(result.trajectory)}
-    report({**summary, "reason": result.reason, "steps": result.writer.steps} if as_json else summary, as_json)
+    brief = {"outcome": result.outcome, **observed, "trajectory": str(result.trajectory)}
+    report(brief | result.summary if as_json else brief, as_json)
 
 
 def _run(
@@ -136,7 +141,7 @@ def _run(
     observed: Callable[[], dict[str, object]] = dict,
 ) -> None:
     from oncue.agent import Agent
-    from oncue.trajectory import Outcome, Verdict
+    from oncue.trajectory import Outcome
     from oncue_tools.cli.live import LiveView
     from oncue_tools.cli.prompts import ask_verdict
 
@@ -156,5 +161,5 @@ def _run(
     if view.interactive and not as_json and result.outcome not in (Outcome.INTERRUPTED, Outcome.ERROR):
         with suppress(KeyboardInterrupt):
             if (success := ask_verdict("Did it do what you asked?")) is not None:
-                result.writer.update(verdict=Verdict(success=success, by="person"))
+                result.vouch(success)
     raise typer.Exit(result.exit_status)

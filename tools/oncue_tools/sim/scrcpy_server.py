@@ -16,7 +16,7 @@ from oncue_tools.sim.device import Device
 from oncue_tools.sim.faults import Fault
 
 AUDIO_RATE = 48_000
-_PACKET_SAMPLES = 1024
+PACKET_SAMPLES = 1024
 _REPEATS, _REPEAT_S = 10, 0.1  # of the last frame, after which a still screen sends nothing
 _FIRST_SLICE = re.compile(rb"\x00?\x00\x00\x01[\x65\x25]")
 
@@ -140,19 +140,19 @@ class ScrcpyServer:
         start, cursor = time.monotonic(), None
         while True:
             # A packet leaves once its last sample has been played.
-            await asyncio.sleep(start + _PACKET_SAMPLES / AUDIO_RATE - time.monotonic())
-            samples = np.zeros(_PACKET_SAMPLES, np.int16)
+            await asyncio.sleep(start + PACKET_SAMPLES / AUDIO_RATE - time.monotonic())
+            samples = np.zeros(PACKET_SAMPLES, np.int16)
             if media.playing:
                 if cursor is None:
                     cursor = round((media.position - (time.monotonic() - start)) * AUDIO_RATE)
                 if not (apps_only and Fault.UNCAPTURED in device.faults):
                     self._fill(samples, cursor)
-                cursor += _PACKET_SAMPLES
+                cursor += PACKET_SAMPLES
             else:
                 cursor = None
             if Fault.STALLED_AUDIO not in device.faults:
                 await stream.send(self._packet(samples.repeat(2).astype("<i2").tobytes(), start))
-            start += _PACKET_SAMPLES / AUDIO_RATE
+            start += PACKET_SAMPLES / AUDIO_RATE
 
     def _fill(self, samples: np.typing.NDArray[np.int16], cursor: int) -> None:
         for track in self._device.playlist:

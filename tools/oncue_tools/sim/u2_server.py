@@ -12,7 +12,7 @@ from oncue_tools.sim.device import Device
 from oncue_tools.sim.faults import Fault
 from oncue_tools.sim.world import KeyCode
 
-_CLICK_MS, _LONG_PRESS_MS = 100, 400
+CLICK_MS, _LONG_PRESS_MS = 100, 400
 _DOUBLE_TAP_S = 0.3
 _DUMP_S = 0.2
 _INPUTS = ("click", "swipe", "pressKey", "pressKeyCode", "injectInputEvent", "pasteClipboard")
@@ -54,7 +54,7 @@ class U2Server:
         field = next((widget for widget in world.widgets() if widget.focused), None)
         match method, params:
             case "click", [x, y, *hold]:
-                await self._click(x, y, hold[0] if hold else _CLICK_MS)
+                await self._click(x, y, hold[0] if hold else CLICK_MS)
             case "injectInputEvent", [action, x, y, _]:
                 if action == 1:
                     await self._click(round(x), round(y), 0)

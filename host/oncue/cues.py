@@ -1,0 +1,124 @@
+"""Listening to a phone, and waiting for a cue, with no goal to act on."""
+
+import time
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+from oncue.agent import Agent
+from oncue.mandarin import is_mandarin
+from oncue.observation import Observation
+from oncue.policy.assessment import SOUND_FLOOR
+from oncue.policy.goal import Clause, Trigger, Verb
+from oncue.policy.progress import Progress
+from oncue.secrets import Secrets
+from oncue.senses.hearing import Hearing
+from oncue.senses.recogniser import Language
+from oncue.senses.sounds import SoundMatcher
+from oncue.session import Session
+from oncue.spelling import plain_words
+from oncue_device.actions import WAIT
+from oncue_device.arrays import Floats
+from oncue_device.errors import InputError, OnCueError
+from oncue_device.state import DeviceState, Playback
+
+CueSort = Literal["said", "topic", "shown"]
+
+_IDLE_S = 0.1
+_MAX_CUE_WORDS = 20
+_QUOTED_WORDS = 40
+
+
+class CueTimeoutError(OnCueError, TimeoutError):
+    """The cue did not come."""
+
+
+class Listener:
+    def __init__(self, session: Session, agent: Agent, secrets: Secrets, is_stopped: Callable[[], bool]) -> None:
+        self._session, self._agent, self._secrets, self._is_stopped = session, agent, secrets, is_stopped
+        self._hearings: dict[Language, Hearing] = {}
+
+    def forget(self) -> None:
+        self._session.phone.audio.take()
+        self._hearings = {}
+
+    def _turns(self, seconds: float, watching: bool = False) -> Iterator[None]:
+        """Whenever there may be something new, and once more at the end."""
+        if not seconds >= 0:
+            raise InputError(f"Cannot wait for {seconds} s. Give 0 or more.")
+        session, deadline = self._session, time.monotonic() + seconds
+        if not watching:
+            session.retrying(session.phone.need_sound)
+        while not self._is_stopped():
+            is_last = time.monotonic() >= deadline
+            session.phone.wake.clear()
+            session.retrying(lambda: session.check(watching))
+            yield
+            if is_last:
+                return
+            session.phone.wake.wait(_IDLE_S)
+
+    def _hear(self, language: Language, seconds: float) -> Iterator[Hearing]:
+        if language not in self._hearings:
+            self._hearings = {language: Hearing(self._agent.recogniser, language)}
+        hearing = self._hearings[language]
+        for _ in self._turns(seconds):
+            hearing.feed(self._session.phone.audio.take())
+            while hearing.behind:
+                hearing.listen()
+            yield hearing
+
+    def listen(self, seconds: float, language: Language) -> str:
+        for _ in self._hear(language, seconds):
+            pass
+        (hearing := self._hearings[language]).settle()
+        heard, new = hearing.words()
+        hearing.mark_judged()
+        return " ".join(self._secrets.hide_heard(heard)[len(heard) - new :])
+
+    def wait_for(self, cue: str, how: CueSort, timeout_s: float) -> str:
+        if not 0 < len(plain_words(cue)) <= _MAX_CUE_WORDS:
+            raise InputError(f"A cue takes 1 to {_MAX_CUE_WORDS} words. Reword it.")
+        if how == "shown":
+            return self._shown(self._secrets.hide(cue), timeout_s)
+        if how not in ("said", "topic"):
+            raise InputError(f'There is no cue that is {how!r}. Use "said", "topic" or "shown".')
+        words: tuple[str, ...] = ()
+        for hearing in self._hear("zh" if is_mandarin(cue) else "en", timeout_s):
+            heard, new = hearing.words()
+            words = self._secrets.hide_heard(heard)
+            # One at a time, so that what follows the cue is left for the next call.
+            for end in range(len(heard) - new + 1, len(heard) + 1):
+                if ends_on_cue(self._agent, cue, heard[:end], is_topic=how == "topic"):
+                    hearing.mark_judged(but_last=len(heard) - end)
+                    return " ".join(words[:end][-_QUOTED_WORDS:])
+            hearing.mark_judged()
+        last = f"Its last words were {' '.join(words[-_QUOTED_WORDS:])!r}" if words else "It said nothing"
+        raise CueTimeoutError(f"The phone did not say {self._secrets.hide(cue)!r} within {timeout_s:g} s. {last}.")
+
+    def _shown(self, cue: str, timeout_s: float) -> str:
+        self._session.retrying(self._session.hands.glance)
+        gap, labels = "" if is_mandarin(cue) else " ", list[str]()
+        for _ in self._turns(timeout_s, watching=True):
+            labels = [element.label for element in self._session.sight.view.latest.elements]
+            for label in labels:
+                if gap.join(["", *plain_words(cue), ""]) in gap.join(["", *plain_words(label), ""]):
+                    return label
+        raise CueTimeoutError(f"{cue!r} did not appear within {timeout_s:g} s. It shows {labels[:_QUOTED_WORDS]}.")
+
+    def wait_for_sound(self, example: Floats, timeout_s: float) -> None:
+        matcher = SoundMatcher(example)
+        for _ in self._turns(timeout_s):
+            matcher.feed(self._session.phone.audio.take())
+            if matcher.best >= SOUND_FLOOR:
+                return
+        raise CueTimeoutError(f"The sound did not come within {timeout_s:g} s. For a notification, use the whole mix.")
+
+
+def ends_on_cue(agent: Agent, cue: str, heard: tuple[str, ...], is_topic: bool) -> bool:
+    """A topic is judged as a run would judge it: by whether the policy would act."""
+    clause = Clause(f"pause when they mention {cue}", Verb.PAUSE, Trigger.TOPIC if is_topic else Trigger.EXACT, (cue,))
+    seen = Observation(clause.text, None, DeviceState(playback=Playback.PLAYING), heard=heard, new_words=1)
+    found = agent.policy.relevance.assess(seen, Progress((clause,)))
+    if found.is_mentioned or not is_topic:
+        return found.is_mentioned
+    return found.has_any_evidence and agent.policy.decide_on(found).action != WAIT

@@ -1,0 +1,1 @@
+"""A model on an OpenAI-compatible server, with our senses, guard and recording."""

@@ -1,0 +1,44 @@
+"""`agent mcp`."""
+
+from contextlib import closing
+from dataclasses import replace
+
+from oncue import compact
+from oncue.served.address import TIMEOUT_S
+from oncue_tools.cli.console import say
+from oncue_tools.cli.options import (
+    AdapterFile,
+    AudioInput,
+    ModelName,
+    Out,
+    Secret,
+    Serial,
+    ServedName,
+    ServerTimeout,
+    WholeMix,
+    Yes,
+    choose_model,
+    run_options,
+)
+
+
+def mcp(
+    serial: Serial = None,
+    model: ModelName = compact.NAME,
+    served_name: ServedName = None,
+    server_timeout: ServerTimeout = TIMEOUT_S,
+    adapter: AdapterFile = None,
+    out: Out = None,
+    whole_mix: WholeMix = False,
+    audio_input: AudioInput = None,
+    secret: Secret = None,
+    yes: Yes = False,
+) -> None:
+    """Serve the phone to other agents over MCP, on standard input and output."""
+    from oncue import Agent
+    from oncue_tools.mcp_server import Holder, build_server
+
+    options = replace(run_options(out, None, whole_mix, audio_input, secret), confirm=lambda _: yes, notify=say)
+    agent = Agent(choose_model(model, adapter, "auto", served_name, server_timeout), say)
+    with closing(Holder(serial, options, agent)) as phone:
+        build_server(phone).run()
