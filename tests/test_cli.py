@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from oncue.exporting import Cached
+from oncue.exporting import ExportCache
 from oncue_device.link import poll
 
 
@@ -87,7 +87,7 @@ def test_doctor(rig, command, speech, faults, failing):
 
 def test_an_interrupted_export_leaves_nothing_broken(agent, rig, command, tmp_path):
     """With the frozen models in place, so that only the adapter is exported."""
-    *frozen, own = Cached.of(None, agent.model.adapter).parts
+    *frozen, own = ExportCache.of(None, agent.model.adapter).parts
     root = tmp_path / "cache" / own.parent.name
     root.mkdir(parents=True)
     for part in frozen:

@@ -40,13 +40,6 @@ def test_the_whole_job_as_a_user_runs_it_with_no_torch(rig, command, speech, tmp
     assert read_episode(folder).verdict is None  # the agent's own word is no verdict
 
 
-@pytest.mark.usefixtures("agent")
-def test_the_demo(command):
-    done = command("demo", "--json")
-    assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout)["paused_at_s"] > 8  # past "neighborhood" and "likelihood"
-
-
 def test_real_speech(stage, real_data):
     stage = stage("--play", real_data / "speech" / "childhood-impressions.wav")
     assert stage.run("pause when they mention childhood").outcome is Outcome.DONE

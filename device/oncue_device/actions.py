@@ -43,12 +43,11 @@ class Key(StrEnum):
 
 TOUCHES = (Kind.TAP, Kind.DOUBLE_TAP, Kind.LONG_PRESS)
 SWIPES = (Kind.SWIPE_UP, Kind.SWIPE_DOWN, Kind.SWIPE_LEFT, Kind.SWIPE_RIGHT)
+WORD_ARGUMENTS = {Kind.INPUT: "text", Kind.KEY: "key", Kind.OPEN_APP: "app"}
 _ARGUMENTS = {
     **{kind: {"coordinate"} for kind in TOUCHES},
     **{kind: {"start_coordinate", "end_coordinate"} for kind in SWIPES},
-    Kind.INPUT: {"text"},
-    Kind.KEY: {"key"},
-    Kind.OPEN_APP: {"app"},
+    **{kind: {name} for kind, name in WORD_ARGUMENTS.items()},
 }
 
 

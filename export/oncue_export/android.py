@@ -9,7 +9,7 @@ from onnxruntime.tools.mobile_helpers import usability_checker
 
 from oncue_device.errors import OnCueError
 
-# The checker comes with no list for XNNPACK. This one is from that execution provider's page in ONNX Runtime's docs.
+# The checker has no list for XNNPACK. ONNX Runtime's docs give these, most for 2D only, so the count is a ceiling.
 _XNNPACK = ("AveragePool", "Conv", "ConvTranspose", "Gemm", "MatMul", "MaxPool", "QLinearConv", "Resize", "Softmax")
 
 

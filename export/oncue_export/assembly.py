@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from oncue.bundle import GRAPH_FILE, Bundle, Fingerprint, graph_of
-from oncue.exporting import TRACED, Cached
+from oncue.exporting import TRACED, ExportCache
 from oncue_device.errors import InputError
 from oncue_export.precision import Precisions, convert
 
@@ -25,13 +25,13 @@ def staged(out: Path) -> Iterator[Path]:
         Path(work, "bundle").rename(out)
 
 
-def graphs_of(cached: Cached, adapter_only: bool) -> Precisions:
+def graphs_of(cached: ExportCache, adapter_only: bool) -> Precisions:
     """At the precisions that a run would use."""
     bundle = cached.bundle()
     return (bundle.parts[cached.adapter / TRACED] if adapter_only else bundle.manifest).graphs
 
 
-def assemble(cached: Cached, precisions: Precisions, folder: Path) -> Bundle:
+def assemble(cached: ExportCache, precisions: Precisions, folder: Path) -> Bundle:
     """Of the graphs in `precisions`."""
     traced, for_runs = cached.bundle((TRACED,)), cached.bundle()
     kept: dict[str, Fingerprint] = {}

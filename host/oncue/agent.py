@@ -162,6 +162,7 @@ class Agent:
         self, text: GoalText, link: Link, options: RunOptions, writer: TrajectoryWriter
     ) -> tuple[Outcome, str | None]:
         policy, server = self.decider(options), self.model.server
+        writer.update(model=policy.name or self.model.name)
         is_compact = self.backend.config.is_compact and not server  # another model reads the goal for itself
         for line in filter(None, map(announcement, text.plan if is_compact else ())):
             options.notify(line)

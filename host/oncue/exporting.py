@@ -26,7 +26,7 @@ TRACED, QUANTISED = "fp32", "quantised"  # a part's folders; a run prefers the s
 
 
 @dataclass(frozen=True)
-class Cached:
+class ExportCache:
     """Where a model's parts are, or will be."""
 
     senses: Path
@@ -57,8 +57,10 @@ class Cached:
             ) from error
 
 
-def ensure_exported(checkpoint: Checkpoint | None, adapter: Adapter | None, report: Callable[[str], None]) -> Cached:
-    cached, model = Cached.of(checkpoint, adapter), checkpoint.source if checkpoint else compact.NAME
+def ensure_exported(
+    checkpoint: Checkpoint | None, adapter: Adapter | None, report: Callable[[str], None]
+) -> ExportCache:
+    cached, model = ExportCache.of(checkpoint, adapter), checkpoint.source if checkpoint else compact.NAME
     own = [model, str(cached.senses), str(cached.backbone), *([str(adapter.path)] if adapter else [])]
     try:
         _export({cached.senses: ["senses"], cached.backbone: ["backbone", model]}, report)

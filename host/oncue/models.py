@@ -32,11 +32,12 @@ class Model:
     @classmethod
     def served(cls, url: str, name: str | None = None, timeout_s: float = TIMEOUT_S) -> "Model":
         """On an OpenAI-compatible server. With no `name`, its only one."""
-        return cls(name or url, Adapter.open(), "auto", server=Server.at(url, name, timeout_s))
+        return cls(name or "served", Adapter.open(), "auto", server=Server.at(url, name, timeout_s))
 
     @classmethod
-    def choose(cls, name: str = compact.NAME, adapter: Path | None = None, engine: Engine = "auto") -> "Model":
+    def choose(cls, name: str = compact.NAME, adapter: Path | str | None = None, engine: Engine = "auto") -> "Model":
         """Checks the choice, and loads nothing."""
+        adapter = Path(adapter) if adapter else None
         if is_url(name):
             raise InputError("A served model cannot be used here. Give compact, a bundle or a Qwen model.")
         if name == compact.NAME:

@@ -17,7 +17,7 @@ from oncue.policy.assessment import Assessment
 from oncue.policy.channels import backbone_features
 from oncue.policy.decoding import Choices
 from oncue.policy.policy import Policy
-from oncue.policy.reader import Reading
+from oncue.policy.reader import Grid, Reading
 from oncue_device.actions import WAIT, Action, Key, Kind
 from oncue_device.errors import InputError
 from oncue_recipes.forcing import Answer
@@ -41,7 +41,7 @@ class Cached:
     slots: Tensor | None  # where the store keeps each position before the window; None if it had no room
     shift: int  # of the window's positions
     window: Tensor  # its embeddings
-    grid: tuple[int, int]
+    grid: Grid
     answer: Answer
     episode: str
     step: int

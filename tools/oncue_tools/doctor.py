@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from oncue.adapter import Adapter
-from oncue.exporting import Cached
+from oncue.exporting import ExportCache
 from oncue.models import Model
 from oncue.observation import Observation
 from oncue.policy.policy import Policy
@@ -108,7 +108,7 @@ def _input(link: Link) -> str:
 
 
 def _models() -> str:
-    if not all(part.is_dir() for part in Cached.of(None, Adapter.open()).parts):
+    if not all(part.is_dir() for part in ExportCache.of(None, Adapter.open()).parts):
         raise _Caution("Not exported yet. The first `agent demo` or `agent run` does it, in a few minutes.")
     Policy(Model.choose().load(lambda message: None)).decide(Observation("pause", None, DeviceState()))
     return "compact loads and decides on ONNX Runtime"

@@ -18,6 +18,7 @@ from oncue_device.errors import DeviceError, InputError
 from oncue_device.link import Link, adb_client, poll
 from oncue_tools.sim.server import serial_of
 
+AGENT = (sys.executable, "-P", "-m", "oncue_tools")
 _START_S = 30.0
 
 
@@ -108,7 +109,7 @@ class Rig:
         folder = Path(tempfile.mkdtemp(dir=self._folder))
         log, output = folder / "events.jsonl", folder / "output"
         log.touch()
-        command = [sys.executable, "-P", "-m", "oncue_tools", "sim", "--port", "0", "--events", log, *arguments]
+        command = [*AGENT, "sim", "--port", "0", "--events", log, *arguments]
         process = self._spawn([*map(str, command)], output)
         ready = poll(lambda: _events(log, ["ready"]) or (None if process.poll() is None else []), _START_S)
         if not ready:

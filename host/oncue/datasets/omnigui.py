@@ -21,7 +21,7 @@ from oncue.observation import remembered
 from oncue.scoring.guesses import parse_guess
 from oncue.trajectory import Target, TaskKind, read_records
 from oncue.trajectory.reader import Complain, read_part
-from oncue_device.actions import GRID, SWIPES, TOUCHES, Action, Box, Kind, Point, Size, to_grid
+from oncue_device.actions import GRID, SWIPES, TOUCHES, WORD_ARGUMENTS, Action, Box, Kind, Point, Size, to_grid
 from oncue_device.errors import InputError
 
 INDEX = "merged_sorted.json"
@@ -91,8 +91,7 @@ class _Row(BaseModel, coerce_numbers_to_str=True):
             start, end = point or (ends[0][0] if ends else None), ends[-1][0] if ends else None
             action = Action(action_type=kind, start_coordinate=start, end_coordinate=end)
             return action, Target(touch=touch, lift=tuple(box for _, box in ends if box), size=size)
-        argument = {Kind.INPUT: "text", Kind.KEY: "key", Kind.OPEN_APP: "app"}.get(kind)
-        arguments = {argument: self.result_action_text} if argument else {}
+        arguments = {WORD_ARGUMENTS[kind]: self.result_action_text} if kind in WORD_ARGUMENTS else {}
         return Action.model_validate({"action_type": kind, **arguments}), Target(size=size)
 
     def history(self) -> tuple[Action, ...]:

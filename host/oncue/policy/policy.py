@@ -25,6 +25,7 @@ class Decider(Protocol):
     """What the loop needs of a model, local or served."""
 
     relevance: Relevance
+    name: str | None  # if only it knows which model it is
 
     @property
     def reads_ahead(self) -> bool:
@@ -46,6 +47,8 @@ class Decider(Protocol):
 
 
 class Policy:
+    name: str | None = None
+
     def __init__(self, backend: Backend) -> None:
         self._backend, self.relevance = backend, Relevance(backend)
         self._decoded: tuple[Reading, Choices, bytes, Choices] | None = None  # the last question, and its answer

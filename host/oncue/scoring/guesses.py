@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from oncue_device.actions import SWIPES, TOUCHES, Action, Kind, Size, swipe_kind, to_grid
+from oncue_device.actions import SWIPES, TOUCHES, WORD_ARGUMENTS, Action, Kind, Size, swipe_kind, to_grid
 
 _MAX_LENGTH = 20_000  # of an answer's end, where its action stands
 _MAX_OBJECTS = 200
@@ -56,7 +56,7 @@ class Guess:
         fields: dict[str, Any] = {"action_type": self.kind}
         if self.kind in (*TOUCHES, *SWIPES):
             fields |= {name: (int(x), int(y)) for name, (x, y) in zip(names, self.points, strict=False)}
-        elif name := {Kind.INPUT: "text", Kind.KEY: "key", Kind.OPEN_APP: "app"}.get(self.kind):
+        elif name := WORD_ARGUMENTS.get(self.kind):
             fields[name] = self.text
         with suppress(ValueError):
             return Action.model_validate(fields)

@@ -45,6 +45,7 @@ class ServedPolicy:
 
     def __init__(self, chat: Chat, relevance: Relevance, notify: Notify) -> None:
         self._chat, self.relevance, self._notify = chat, relevance, notify
+        self.name: str | None = chat.model
         self._attention = Attention(relevance)
         self._sound: Floats = np.zeros(0, np.float32)  # before the present step's
         self._passages: deque[str] = deque(maxlen=8)  # heard at earlier calls

@@ -44,7 +44,7 @@ def refuse(problem: str) -> None:
     raise InputError(problem)
 
 
-def find_episodes(folder: Path) -> list[Path]:
+def find_episodes(folder: Path | str) -> list[Path]:
     found = []
     for parent, folders, files in os.walk(folder):
         if EPISODE_FILE in files:
@@ -53,8 +53,8 @@ def find_episodes(folder: Path) -> list[Path]:
     return sorted(found)
 
 
-def read_episode(folder: Path) -> Episode:
-    path = folder / EPISODE_FILE
+def read_episode(folder: Path | str) -> Episode:
+    path = Path(folder, EPISODE_FILE)
     try:
         text = path.read_text("utf-8-sig")
         Versioned.model_validate_json(text).check(path)
@@ -100,9 +100,9 @@ def read_listing(path: Path, shape: TypeAdapter[_T]) -> _T:
     return read_part(path, lambda path: shape.validate_json(path.read_text("utf-8-sig")))
 
 
-def read_steps(folder: Path) -> Iterator[Step]:
+def read_steps(episode_folder: Path | str) -> Iterator[Step]:
     """Each step that was begun and has not been dropped. Pictures are decoded only when used."""
-    episode = read_episode(folder)
+    folder, episode = Path(episode_folder), read_episode(episode_folder)
     dropped = set(episode.dropped)
     elements = lru_cache(4)(lambda name: read_listing(folder / name, ELEMENTS))
     clip = lru_cache(2)(read_clip)
@@ -134,6 +134,6 @@ def read_steps(folder: Path) -> Iterator[Step]:
             time_s=intent.time_s,
         )
         after, error = (screen(result.next_screen), result.error) if result else (None, None)
-        yield Step(intent.step, intent.time_s, observation, intent.decision, after, error, intent.target, intent.notes)
+        yield Step(intent.step, observation, intent.decision, after, error, intent.target, intent.notes)
         if amended is not None:
             amended = remembered(amended, intent.decision.action)

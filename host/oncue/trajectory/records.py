@@ -142,7 +142,6 @@ class Record(NamedTuple):
 @dataclass(frozen=True)
 class Step:
     index: int
-    time_s: float
     observation: Observation
     decision: Decision
     next_screen: Picture | None

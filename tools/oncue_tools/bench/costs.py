@@ -2,7 +2,6 @@
 
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -27,10 +26,9 @@ from oncue_device.state import DeviceState
 from oncue_tools.bench.memory import MemorySampler
 from oncue_tools.bench.recordings import load_recordings
 from oncue_tools.bench.stock import Stock, StockPhone
-from oncue_tools.rig import Rig, RigPhone
+from oncue_tools.rig import AGENT, Rig, RigPhone
 from oncue_tools.sim.u2_server import CLICK_MS
 
-_AGENT = [sys.executable, "-P", "-m", "oncue_tools"]
 _STEP_GOALS = ("tap Settings", "tap Notes")
 _UNHEARD = "pause when they mention volcanoes"
 _CORNER = Action(action_type=Kind.TAP, coordinate=(999, 999))
@@ -93,7 +91,7 @@ def _taps(rig: Rig, silence: Path, count: int) -> dict[str, float]:
 def _waiting(rig: Rig, out: Path, *media: Path) -> dict[str, float]:
     """Of `agent run` itself. It starts listening when the phone sends its first sound."""
     phone = rig.add_phone(*(f"--play={path}" for path in media))
-    command, began = [*_AGENT, "run", _UNHEARD, "--serial", phone.serial, "--out", str(out)], time.monotonic()
+    command, began = [*AGENT, "run", _UNHEARD, "--serial", phone.serial, "--out", str(out)], time.monotonic()
     with psutil.Popen(command, env=rig.environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
         try:
             with MemorySampler(run.pid) as memory:
@@ -122,7 +120,7 @@ def measure(model: Model, speech: Path | None, count: int, say: Callable[[str], 
         write_audio(silence := folder / "silence.flac", dither.astype(np.float32))
         for _ in range(count):
             with _timed(helps):
-                subprocess.run([*_AGENT, "--help"], stdout=subprocess.DEVNULL, check=True)
+                subprocess.run([*AGENT, "--help"], stdout=subprocess.DEVNULL, check=True)
         say("Starting and waiting")
         situations = {"still_screen": [], "silent_video": [silence], "speech": talk}
         figures: dict[str, Any] = {name: _waiting(rig, folder / name, *media) for name, media in situations.items()}

@@ -61,7 +61,7 @@ def _write_gguf(path: Path) -> None:
 
 
 @contextmanager
-def llama_server() -> Iterator[str]:
+def llama_server(*options: str) -> Iterator[str]:
     """Its address."""
     path, port = cache_folder() / "peers" / f"{compact.BACKBONE.replace('/', '-')}.gguf", free_port()
     if not path.exists():
@@ -69,7 +69,7 @@ def llama_server() -> Iterator[str]:
         _write_gguf(path.with_suffix(".partial"))
         path.with_suffix(".partial").replace(path)
     command = [SERVER, "--model", str(path), "--host", "127.0.0.1", "--port", str(port), "-c", "4096", "-np", "1"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+    with subprocess.Popen([*command, *options], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
 
         def is_ready() -> bool | None:
             with suppress(OSError):

@@ -43,6 +43,14 @@ def costs(speech: Speech = None, count: Annotated[int, typer.Option(min=1)] = 8,
 
 
 @bench.command()
+def scale(as_json: AsJson = False) -> None:
+    """Each command and Python entry point, on a usual input and on one ten times as large."""
+    from oncue_tools.bench import scale as benchmark
+
+    report(benchmark.measure(say), as_json)
+
+
+@bench.command()
 def taps(
     goals: Annotated[Path, typer.Argument(help="A TSV of screen, goal and bounds, beside the screens.")],
     adapter: AdapterFile = None,
