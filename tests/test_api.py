@@ -12,6 +12,7 @@ from mcp import Client, StdioServerParameters
 
 import oncue
 
+ROOT = Path(__file__).parents[1]
 TALK = "Your order has been placed. We drove for hours, until at last we saw the glacier. The total is 42 dollars."
 
 
@@ -67,7 +68,7 @@ def test_cues_are_taken_in_order_and_once(driven, speech, android):
     stage, phone = driven("--play", speech(TALK, after_s=2), "--android", android)
     assert "placed" in phone.wait_for("order has been placed")
     assert "glacier" in phone.wait_for("glaciers", "topic")
-    assert "42" in phone.listen(4)
+    assert "total" in phone.wait_for("forty-two dollars") and phone.listen() == ""
     with pytest.raises(TimeoutError, match="did not say 'order has been placed'"):
         phone.wait_for("order has been placed", timeout_s=0.5)
     assert stage.inputs() == []
@@ -84,11 +85,9 @@ def test_waiting_for_a_sound(driven, real_data):
 @pytest.mark.usefixtures("agent")
 def test_the_manuals_programs(rig, command, speech, tmp_path):
     """Each runs in an empty folder, and the one that is a test runs under pytest."""
-    *programs, test = re.findall(
-        r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/python.md").read_text(), re.S
-    )
+    *programs, test = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)
     (tmp_path / "program.py").write_text("\n".join(programs))
-    phone = rig.add_phone("--play", speech("She spent her childhood here.", after_s=1))
+    phone = rig.add_phone("--play", ROOT / "tools/oncue_tools/assets/interview.ogg")
     done = command("program.py", prefix=[sys.executable], cwd=tmp_path)
     assert done.returncode == 0 and "media_pause" in done.stdout and phone.events("paused"), done.stderr
     phone.stop()
@@ -125,7 +124,7 @@ def test_another_agent_looks_listens_and_acts_over_mcp(rig, speech, tmp_path):
             report, picture = (await client.call_tool("look", {})).content
             assert json.loads(report.text)["playback"] == "playing" and picture.mime_type == "image/jpeg"
             assert "glacier" in await text("wait_for_cue", cue="glacier")
-            assert "dollars" in await text("listen", seconds=3) or "42" in await text("listen", seconds=1)
+            assert "42" in await text("listen", seconds=4)
             assert json.loads(await text("run", goal="pause"))["outcome"] == "done"
             assert "Delete" in await text("act", action="open_app", text="notes")
             assert "may delete" in await text("act", fails=True, action="tap", label="Delete")

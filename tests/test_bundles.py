@@ -61,7 +61,7 @@ def test_truncated_mismatched_and_newer_bundles_are_refused_by_name(bundles, ada
 
 def test_a_precision_that_disagrees_is_refused_and_leaves_nothing(cli, tmp_path):
     with pytest.raises(OnCueError, match=r"agrees with PyTorch on \d/2 actions and \d+/\d+ words"):
-        cli("export", "--out", tmp_path / "bundle", "--precision", "decoder=fp16,speech_encoder=int4", "--steps", 2)
+        cli("export", "--out", tmp_path / "bundle", "--precision", "int4", "--steps", 2)
     assert not list(tmp_path.iterdir())
 
 

@@ -230,7 +230,9 @@ def test_signals_lose_no_step_and_leave_no_helper(listening, tmp_path, signum, s
 
 def test_a_full_disk(listening):
     _, start, steps = listening
-    with start(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))) as run:
+    with start() as run:
+        assert poll(lambda: steps() or None, 60)
+        resource.prlimit(run.pid, resource.RLIMIT_FSIZE, (4000, 4000))
         _, errors = run.communicate(timeout=60)
     assert (run.returncode, "Traceback" in errors) == (1, False)
     assert "Free space" in errors and steps()

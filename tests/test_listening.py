@@ -101,7 +101,20 @@ def test_look_alikes_do_not_fire(agent, goal, before, cue):
     moments = list(hear(agent, speak(f"{before} {cue}, and that was that.", VOICES[0])))
     fired = pauses_at(agent, goal, moments)
     heard = next(plain_words(" ".join(words)) for seconds, words, _ in moments if seconds == fired)
-    assert len(heard) >= len(before.split()) and alike("".join(heard[-4:]), "".join(plain_words(cue))) > 80, heard
+    assert len(heard) >= len(before.split()) and alike("".join(heard[-8:]), "".join(plain_words(cue))) > 80, heard
+
+
+def test_words_that_have_been_taken_never_come_again(agent):
+    """Whisper keeps changing its mind about the start of this sentence."""
+    hearing, taken = Hearing(agent.recogniser), []
+    samples = np.pad(speak("We sailed from Port Arthur, then Port Said, and reached Port Moresby."), (0, SAMPLE_RATE))
+    for end in range(PACKET, len(samples), PACKET):
+        hearing.feed(samples[end - PACKET : end])
+        hearing.listen()
+        words, new = hearing.words()
+        taken += plain_words(" ".join(words[len(words) - new :]))
+        hearing.take()
+    assert (taken.count("sailed"), taken.count("reached")) == (1, 1), taken
 
 
 @pytest.mark.parametrize("treatment", ["plain", "music", "fast"])

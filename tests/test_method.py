@@ -94,7 +94,7 @@ def test_drafts_give_the_plain_greedy_action(onnx_backend, observation):
     policy, reading, _ = read(onnx_backend, observation)
     menu = policy.dialect.choices(policy.relevance.assess(observation), reading.grid)
     before, seen = reading.cache.rolled_back_to(len(reading.tokens) - 4), set()
-    for seed in range(24):  # random residuals lead all over the menu
+    for seed in range(40):  # random residuals lead all over the menu
         window = policy.dialect.reader.embed(reading.tokens[-4:]) + np.random.default_rng(seed).normal(0, 0.3, (4, 576))
         node, cache, pending = menu, before, window.astype(np.float32)
         while node.branches:

@@ -112,8 +112,7 @@ def test_waiting_becomes_none_steps_and_the_cue_goes_with_the_action(stage, reco
     observation = tapped.observation
     assert "glacier" in " ".join(observation.heard[-observation.new_words :]) and len(observation.clip) > 3
     heard_s = sum(len(step.observation.audio) for step in steps[1:]) / 16000
-    # No sound is lost or repeated.
-    assert heard_s == pytest.approx(steps[-1].observation.time_s - steps[0].observation.time_s, abs=0.7)
+    assert heard_s == pytest.approx(steps[-1].time_s - steps[0].time_s, abs=0.7)  # no sound is lost or repeated
 
 
 def test_typing_is_one_input_and_the_replay_passes_the_checker(stage, record):

@@ -60,7 +60,7 @@ def save(family, folder, seed=0):
         vision |= {"deepstack_visual_indexes": [0, 1], "num_position_embeddings": 64}
         config = hf.Qwen3VLConfig(text_config=text | {"head_dim": 16}, vision_config=vision, **marks, **media)
         parts |= {
-            "image_processor": hf.Qwen2VLImageProcessor(patch_size=16),
+            "image_processor": hf.Qwen2VLImageProcessor(patch_size=16, image_mean=[0.5] * 3, image_std=[0.5] * 3),
             "video_processor": hf.Qwen3VLVideoProcessor(),
         }
         model, processor = hf.Qwen3VLForConditionalGeneration(config), hf.Qwen3VLProcessor(**parts)

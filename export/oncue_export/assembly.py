@@ -9,6 +9,7 @@ from pathlib import Path
 from oncue.bundle import GRAPH_FILE, Bundle, Fingerprint, graph_of
 from oncue.exporting import TRACED, ExportCache
 from oncue_device.errors import InputError
+from oncue_export.golden import largest_error, read_case
 from oncue_export.precision import Precisions, convert
 
 
@@ -48,7 +49,12 @@ def assemble(cached: ExportCache, precisions: Precisions, folder: Path) -> Bundl
             convert(traced.graph(graph), folder / graph / GRAPH_FILE, precision)
     rest = traced.manifest if "vision" in precisions else traced.parts[cached.adapter / TRACED]
     take(traced, [name for name in rest.files if graph_of(name) not in rest.graphs])
-    rest.model_copy(update={"graphs": dict(precisions), "files": kept}).write(folder)
+    rounding = {
+        graph: round(largest_error(read_case(folder / graph / GRAPH_FILE)[1], read_case(traced.graph(graph))[1]), 3)
+        for graph, precision in precisions.items()
+        if precision != "fp32"
+    }
+    rest.model_copy(update={"graphs": dict(precisions), "rounding": rounding, "files": kept}).write(folder)
     return Bundle.of([folder])
 
 

@@ -18,6 +18,7 @@ from oncue.backends.native import NativeNetworks
 from oncue.backends.native_onnx import patches_of
 from oncue.backends.networks import Decoder, attend, projections
 from oncue.families import FRAMES_A_SECOND, Layout
+from oncue_device.errors import InputError
 from oncue_export.tracing import FREE, Writer
 
 
@@ -136,6 +137,9 @@ def export_encoders(writer: Writer, networks: NativeNetworks) -> Layout:
 def _layout(networks: NativeNetworks) -> Layout:
     """The chat template is read by seeing what it writes."""
     config, images, words = networks.backbone.config, networks.processor.image_processor, networks.processor.tokenizer
+    videos = networks.processor.video_processor
+    if not np.allclose([images.image_mean, images.image_std], [videos.image_mean, videos.image_std]):
+        raise InputError("This model scales pictures and video differently, which a bundle cannot. Run it in PyTorch.")
     before, between, after = networks.text(Turn("\0", [("text", "\0")])).split("\0")
     written = {medium: networks.text(Turn("\0", [(medium, None), ("text", "\0")])) for medium in networks.pads}
     rate = getattr(config, "position_id_per_seconds", getattr(config.vision_config, "tokens_per_second", None))

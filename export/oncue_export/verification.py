@@ -15,10 +15,9 @@ from oncue.policy.policy import Policy
 from oncue_device.errors import DeviceError
 from oncue_device.state import DeviceState
 from oncue_device.tree import Element
-from oncue_export.golden import read_case
+from oncue_export.golden import largest_error, read_case
 
-# Engines round differently, and in a quantised graph a rounding moves a value by a whole step.
-_TOLERANCES = {"fp32": 1e-3, "fp16": 1e-3, "int8": 0.1, "int4": 0.1}
+_FLOAT_TOLERANCE, _INTEGER_TOLERANCES = 1e-3, (0.1, 0.3)
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,13 @@ def _sample_step() -> Observation:
     return Observation("tap Share", screen, DeviceState(elements=tuple(buttons)))
 
 
+def _tolerance(manifest: Manifest, name: str) -> float:
+    """Engines round differently, which can move a quantised graph's outputs as far as quantising it did."""
+    if manifest.graphs[name] in ("fp32", "fp16"):
+        return _FLOAT_TOLERANCE
+    return float(np.clip(manifest.rounding.get(name, 0), *_INTEGER_TOLERANCES))
+
+
 def _golden(folder: Path, name: str, tolerance: float, engine: Engine) -> Check:
     graph = folder / name / GRAPH_FILE
     run, (inputs, wanted) = engine(graph), read_case(graph)
@@ -42,8 +48,7 @@ def _golden(folder: Path, name: str, tolerance: float, engine: Engine) -> Check:
     run(*inputs)  # the first pass also prepares the graph, so the second is timed
     if not wanted or [output.shape for output in outputs] != [output.shape for output in wanted]:
         return Check(name, "its outputs have other shapes than the golden ones")
-    gaps = [np.abs(got - want).max() / max(np.abs(want).max(), 1e-9) for got, want in zip(outputs, wanted, strict=True)]
-    error = float(np.nan_to_num(gaps, nan=1e9, posinf=1e9).max())
+    error = largest_error(outputs, wanted)
     return Check(name, None if error <= tolerance else f"its error is over {tolerance:g}", error, round(run.last_ms, 1))
 
 
@@ -61,8 +66,8 @@ def verify(folder: Path, engine: Engine, with_step: bool) -> Iterator[Check]:
     has_step = with_step and manifest.is_whole
     for name in [*manifest.graphs, *["whole step"] * has_step]:
         try:
-            precision = manifest.graphs.get(name)
-            yield _golden(folder, name, _TOLERANCES[precision], engine) if precision else _step(folder, engine)
+            is_graph = name in manifest.graphs
+            yield _golden(folder, name, _tolerance(manifest, name), engine) if is_graph else _step(folder, engine)
         except DeviceError:
             raise
         except Exception as error:  # ONNX Runtime's and protobuf's errors share no narrower class

@@ -42,6 +42,7 @@ class Manifest(_Versioned, frozen=True):
     adapter: AdapterConfig | None = None
     adapter_sha256: str | None = None
     graphs: dict[Annotated[str, Field(pattern=r"^\w+$")], Precision]
+    rounding: dict[str, float] = {}  # each converted graph's error against its fp32 self, on its golden case
     files: dict[_Name, Fingerprint] = {}
 
     @classmethod

@@ -72,7 +72,7 @@ class Listener:
             pass
         (hearing := self._hearings[language]).settle()
         heard, new = hearing.words()
-        hearing.mark_judged()
+        hearing.take()
         return " ".join(self._secrets.hide_heard(heard)[len(heard) - new :])
 
     def wait_for(self, cue: str, how: CueSort, timeout_s: float) -> str:
@@ -89,7 +89,7 @@ class Listener:
             # One at a time, so that what follows the cue is left for the next call.
             for end in range(len(heard) - new + 1, len(heard) + 1):
                 if ends_on_cue(self._agent, cue, heard[:end], is_topic=how == "topic"):
-                    hearing.mark_judged(but_last=len(heard) - end)
+                    hearing.take(but_last=len(heard) - end)
                     return " ".join(words[:end][-_QUOTED_WORDS:])
             hearing.mark_judged()
         last = f"Its last words were {' '.join(words[-_QUOTED_WORDS:])!r}" if words else "It said nothing"

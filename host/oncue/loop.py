@@ -23,7 +23,7 @@ from oncue_device.actions import COMPLETE, IMPOSSIBLE, WAIT, Action
 from oncue_device.arrays import Floats
 from oncue_device.errors import OnCueError
 
-_MAX_LOOK_DELAY_S = 1.0  # looking gets a turn this often even when hearing never rests
+_MAX_LOOK_DELAY_S = 1.0  # looking gets a turn this often even when hearing never rests, once it has seen something
 _MAX_MOVES = 8  # of a target in a row, before the screen counts as never holding still
 _IDLE_S = 0.1
 
@@ -107,7 +107,7 @@ class Loop:
             if not self._look():
                 self.phone.wake.wait(_IDLE_S)
             return None
-        if time.monotonic() - self._looked_at > _MAX_LOOK_DELAY_S:
+        if time.monotonic() - self._looked_at > (_MAX_LOOK_DELAY_S if self._scene.clip else HOP_S):
             self._look()
         return None
 

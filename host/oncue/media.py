@@ -84,7 +84,7 @@ def encode_audio(samples: Floats, kind: str) -> bytes:
         frame.sample_rate = SAMPLE_RATE
         stream = container.add_stream("pcm_s16le" if kind == "wav" else kind, SAMPLE_RATE, layout="mono")
         assert isinstance(stream, av.AudioStream)
-        stream.bit_rate = 32_000
+        stream.codec_context.bit_rate = 32_000
         container.mux([*stream.encode(frame), *stream.encode(None)])
 
     return _muxed(kind, fill)
@@ -101,8 +101,9 @@ def encode_clip(frames: Sequence[Image], for_browsers: bool = False) -> bytes:
     def fill(container: av.container.OutputContainer) -> None:
         stream = container.add_stream(codec, 4, {"qp": quality, "preset": "veryfast", "threads": "1"})
         assert isinstance(stream, av.VideoStream)
-        stream.height, stream.width = (side + side % 2 * for_browsers for side in frames[0].shape[:2])
-        stream.pix_fmt = layout
+        coder = stream.codec_context
+        coder.height, coder.width = (side + side % 2 * for_browsers for side in frames[0].shape[:2])
+        coder.pix_fmt = layout
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
         container.mux(stream.encode(None))

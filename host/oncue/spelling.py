@@ -8,6 +8,7 @@ import snowballstemmer
 from num2words import num2words
 
 _TITLES = {"mr": "mister", "mrs": "missus", "dr": "doctor", "ok": "okay"}
+_CURRENCIES = {"$": "dollars", "€": "euros", "£": "pounds"}
 _NUMBER = re.compile(r"(\d{1,12})(st|nd|rd|th)?")
 _YEARS = range(1100, 2100)
 
@@ -16,6 +17,7 @@ _YEARS = range(1100, 2100)
 def plain_words(text: str) -> tuple[str, ...]:
     """Lower case, with no accents or punctuation, and numbers spelled out."""
     letters = "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
+    letters = re.sub(r"([$€£])(\d(?:[\d.,]*\d)?)", lambda found: f"{found[2]} {_CURRENCIES[found[1]]} ", letters)
     letters = re.sub(r"['\u2019]|(?<=\d),(?=\d{3})", "", letters).replace("&", " and ").replace("%", " percent")
     return tuple(part for word in re.findall(r"[^\W_]+", letters) for part in _spoken(word))
 

@@ -83,14 +83,14 @@ def replay(folder: Path, link: Link, options: RunOptions) -> Replayed:
                 continue
             if step.error:
                 return Replayed(done, step.index, f"Step {step.index} failed in the episode itself. Drop it first.")
-            due = last[1] + (step.observation.time_s - last[0]) * has_waited
+            due = last[1] + (step.time_s - last[0]) * has_waited
             time.sleep(max(0, due - time.monotonic()))
             if difference := _await_screen(step, session):
                 reason = f"Stopped at step {step.index}, {action}, because the screen does not match: {difference}."
                 return Replayed(done, step.index, reason)
             view = session.sight.view.latest
             session.hands.perform(action, view)
-            done, last, has_waited = done + 1, (step.observation.time_s, time.monotonic()), False
+            done, last, has_waited = done + 1, (step.time_s, time.monotonic()), False
             options.on_step(step.observation, step.decision)
             session.retrying(lambda: session.hands.await_result(action, view))  # noqa: B023 - it runs at once
     return Replayed(done)

@@ -48,6 +48,7 @@ class Hearing:
         self._candidate: list[str] = []  # after `_earlier`, as the last pass heard them
         self._settled: list[str] = []
         self._judged: list[str] = []
+        self._taken = 0  # of the judged words
 
     def feed(self, samples: Floats) -> None:
         self._backlog = np.concatenate([self._backlog, samples])
@@ -141,12 +142,24 @@ class Hearing:
         words = self._earlier + (self._candidate if with_unsettled else self._settled)
         pairs = enumerate(zip(self._judged, words, strict=False))
         same = next((n for n, (a, b) in pairs if plain_words(a) != plain_words(b)), len(self._judged))
-        same = min(same, len(words))
+        same = min(max(same, self._taken_among(words)), len(words))
         return tuple(words[max(0, same - CONTEXT_WORDS) :]), len(words) - same
 
-    def mark_judged(self, but_last: int = 0) -> None:
+    def mark_judged(self) -> None:
+        taken = self._taken_among(self._earlier + self._settled)
+        self._taken = max(0, taken - len(self._earlier[:-CONTEXT_WORDS]))
+        del self._earlier[:-CONTEXT_WORDS]
+        self._judged = self._earlier + self._settled
+
+    def take(self, but_last: int = 0) -> None:
+        """As `mark_judged`, for good: no revision makes them new again."""
         del self._earlier[: -CONTEXT_WORDS - but_last]
         self._judged = (self._earlier + self._settled)[: -but_last or None]
+        self._taken = len(self._judged)
+
+    def _taken_among(self, words: list[str]) -> int:
+        edits = _aligned(self._judged, words).get_opcodes() if self._taken else []
+        return next((min(end, at + self._taken - a) for _, a, b, at, end in edits if a < self._taken <= b), 0)
 
 
 def transcribe(recogniser: Recogniser, samples: Floats) -> tuple[str, ...]:

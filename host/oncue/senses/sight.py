@@ -61,8 +61,7 @@ class Sight:
         self._apps = lru_cache(1)(self._find_apps)
         self.seek_apps(plan)
         self.state = Poller(self._read_state, DeviceState(), _STATE_INTERVAL_S, phone.wake)
-        interval_s = _TREE_INTERVAL_S if needs_elements else _CLIP_INTERVAL_S
-        self.view = Poller(self._look, View(), interval_s, phone.wake, self._is_old)
+        self.view = Poller(self._look, View(), _TREE_INTERVAL_S, phone.wake, self._is_old)
 
     def seek_apps(self, plan: Plan) -> None:
         self._names = tuple(clause.target for clause in plan if clause.verb in (Verb.OPEN, Verb.SELECT))
@@ -99,6 +98,8 @@ class Sight:
             self._notify(message)
 
     def _is_old(self, view: View, age_s: float) -> bool:
+        if view.frame and not self._needs_elements and age_s < _CLIP_INTERVAL_S:
+            return False
         feed = self._phone.feed
         return age_s > _TREE_MAX_AGE_S or not feed.streaming or not looks_same(view.frame, feed.frame())
 

@@ -150,6 +150,10 @@ class Step:
     notes: dict[str, Any] = field(default_factory=dict)  # a dataset's other fields; never a student's input
 
     @property
+    def time_s(self) -> float:
+        return self.observation.time_s
+
+    @property
     def reasoning(self) -> str:
         """AITZ's, or what a model wrote before its action."""
         written, found, _ = (self.decision.output or "").rpartition('{"action_type"')
