@@ -37,7 +37,7 @@ def on_actions(reference: Backend, other: Backend, episodes: Iterable[Path], ste
         pair
         for episode in episodes
         for pair in zip(*((a for _, a in p.relevance.follow(read_steps(episode))) for p in policies), strict=True)
-        if any(map(Policy.has_choice, policies, pair))
+        if not all(map(Policy.only_choice, policies, pair))
     )
     same = [len({d.action for d in map(Policy.decide_on, policies, pair)}) == 1 for pair in islice(pairs, steps)]
     if not same:

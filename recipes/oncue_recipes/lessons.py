@@ -59,6 +59,8 @@ def learn_menus(episodes: list[Path], policy: Policy) -> tuple[str, ...]:
     relevance = policy.relevance
     for episode in episodes:
         steps, known = list(read_steps(episode)), set(relevance.menus)
+        if not any(step.decision.action.action_type is Kind.TAP for step in steps):
+            continue
         while name := _unknown_menu(steps, relevance):  # the steps after one read differently once it is known
             relevance.menus.add(name)
         relevance.menus = known | _fruitful(steps, relevance)

@@ -79,8 +79,9 @@ class Policy:
     def decide(self, observation: Observation, progress: Progress | None = None) -> Decision:
         return self.decide_on(self.relevance.assess(observation, progress))
 
-    def has_choice(self, assessment: Assessment) -> bool:
-        return self.dialect.choices(assessment, (0, 0)).action is None
+    def only_choice(self, assessment: Assessment) -> Action | None:
+        """The action, where just one is offered."""
+        return self.dialect.choices(assessment, (0, 0)).action
 
     def decide_on(self, assessment: Assessment, frozen: bool = False) -> Decision:
         """`frozen` leaves the adapter's residual out."""

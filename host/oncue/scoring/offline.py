@@ -57,7 +57,8 @@ def saved_answers(path: Path, complain: Complain) -> Answer:
 def policy_answers(policy: Policy, frozen: bool = False) -> Answer:
     def answer(entry: Entry) -> Iterator[tuple[Step, str | None]]:
         for step, assessment in policy.relevance.follow(read_steps(entry.folder)):
-            yield step, policy.decide_on(assessment, frozen).output
+            forced = policy.only_choice(assessment)
+            yield step, forced.to_json() if forced else policy.decide_on(assessment, frozen).output
 
     return answer
 
