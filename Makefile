@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test test-phone test-rest lint install
 
 demo: install
 	$(BIN)/agent demo
 
+# Tests on a phone run in real time and often wait. The rest take what CPU they leave.
 test: .venv/dev
-	$(BIN)/pytest
+	$(MAKE) --keep-going --jobs 2 --output-sync test-phone test-rest
+
+test-phone:
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m phone --numprocesses 2 --dist worksteal
+
+test-rest:
+	OMP_NUM_THREADS=1 nice -n 19 $(BIN)/pytest -m 'not phone'
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -25,5 +32,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
 	touch .venv/installed $@

@@ -26,11 +26,18 @@ settings.load_profile("seeded")
 AGENT = [sys.executable, "-m", "oncue_tools"]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "rig" in item.fixturenames:
+            item.add_marker("phone")
+
+
 @pytest.fixture(scope="session")
 def real_data():
-    folder = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("ONCUE_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
     if not folder.is_dir():
-        pytest.skip("needs the real test data in ../shared/data")
+        pytest.skip("needs the real test data, in ONCUE_TEST_DATA")
     return folder
 
 

@@ -37,6 +37,20 @@ def test_agreeing_takes_the_risk_of_the_question():
     assert risk_of(TAP, [button("OK"), text("Saved")]) is None
 
 
+def test_enter_another_languages_yes_and_a_buttons_second_text_are_guarded():
+    assert risk_of(press(Key.ENTER), [text("Delete 40 photos?"), button("Cancel"), button("OK")]) == "delete"
+    assert risk_of(TAP, [text("Supprimer 40 photos ?"), button("Oui")]) == "delete"
+    for caption, risk in {"Place order": "pay", "$4.99": None}.items():
+        assert risk_of(TAP, [button("2 items"), Element(caption, (520, 520, 600, 550))]) == risk
+
+
+def test_a_secret_is_known_however_it_is_grouped():
+    secrets = Secrets({"PIN": "4821", "USER": "ana@example.org"})
+    assert secrets.hide_heard(["it's", "4,", "8,", "2,", "1."]) == ("it's", *["{PIN}"] * 4)
+    assert secrets.hide("Code 48 21") == "Code {PIN}"
+    assert [*map(secrets.may_be_in, ("ANA@EXA", "•• 21", "Password"))] == [True, True, False]
+
+
 def test_system_dialogs_count_in_any_language():
     assert risk_of(TAP, [button("Salli", "com.google.android.permissioncontroller")]) == "grant a permission"
     assert risk_of(TAP, [button("Subscribe", "com.android.vending")]) == "pay"

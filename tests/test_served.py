@@ -14,12 +14,28 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oncue import COMPLETE, WAIT, Action, Agent, InputError, Key, Kind, Model, OnCueError, Outcome, RunOptions, press
+from oncue import (
+    COMPLETE,
+    WAIT,
+    Action,
+    Agent,
+    InputError,
+    Key,
+    Kind,
+    Model,
+    Observation,
+    OnCueError,
+    Outcome,
+    RunOptions,
+    press,
+)
 from oncue.served.address import Server
+from oncue.served.attention import Attention
 from oncue.served.chat import Chat, Question
 from oncue.served.replies import UnusableReply, read_action
 from oncue.trajectory import read_episode, read_steps
 from oncue_device.actions import swipe
+from oncue_device.state import DeviceState
 from oncue_tools.bench.llama import SERVER, llama_server
 
 KEY = "sk-made-up-for-this-test"
@@ -109,6 +125,9 @@ def test_replies_are_read(reply, action):
         ('{"action_type": "TAP"}', "arguments"),
         ('{"action_type": "TAP", "coordinate": [100, 300, 140, 380]}', "arguments"),
         ('[{"action_type": "HOME"}, {"action_type": "BACK"}]', "several"),
+        ('First {"action_type": "HOME"} and then {"action_type": "BACK"}', "several"),
+        ('```{"action_type": "HOME"}``` But not yet. {"action_type": "NONE"}', "several"),
+        ('Not {"action_type": "HOME"}; instead {"action_type": "SCROLL_DOWN"}', "no action"),
     ],
 )
 def test_nothing_is_guessed(reply, fault):
@@ -161,6 +180,28 @@ def test_sound_goes_only_to_a_model_that_takes_it(serve):
     assert len(notices) == 1 and "no sound" in notices[0]
 
 
+def calls_while(agent, goal, events, seconds=120):
+    """When a model that takes 8 s, and always waits, is asked. `events` are changes to what is seen, by second."""
+    attention, calls, plan = Attention(agent.policy.relevance), [], agent.policy.relevance.read(goal)
+    shown = ()
+    for now in range(seconds):
+        if not calls or now >= calls[-1] + 8:
+            seen = Observation(goal, None, DeviceState(), time_s=now, **{"shown": shown, **events.get(now, {})})
+            shown = seen.shown
+            if attention.is_due(seen, plan):
+                calls.append(now)
+                attention.note(seen, WAIT, 8)
+    return calls
+
+
+def test_a_waiting_model_is_left_alone_until_a_cue_and_followed_up_after_it(agent):
+    events = {20: {"shown": ("A caption",)}, 30: {"heard": ("nice", "day"), "new_words": 2}}
+    events[50] = {"heard": ("the", "glacier"), "new_words": 1}
+    assert calls_while(agent, "pause when they mention a glacier", events) == [0, 50, 62]
+    loading = calls_while(agent, "open Player, then pause when they mention a glacier", {10: {"shown": ("Play",)}})
+    assert loading == [0, 10]
+
+
 def test_addresses_and_keys(serve, monkeypatch):
     with pytest.raises(InputError, match=r"one, two\. Choose one with --model-name"):
         Chat(Server.at(serve(str, ("one", "two")).url))
@@ -181,7 +222,7 @@ def test_addresses_and_keys(serve, monkeypatch):
 def test_it_is_called_only_on_cue_and_its_run_trains_the_local_model(serve, rig, speech, command, cli, tmp_path):
     def script(request):
         report = report_in(request)
-        action = press(Key.MEDIA_PAUSE) if "glacier" in report["heard_just_now"] else WAIT
+        action = press(Key.MEDIA_PAUSE) if "glacier" in report["heard_just_now"].lower() else WAIT
         return f"Let me see.\n{(COMPLETE if report['playback'] == 'paused' else action).to_json()}"
 
     server, phone = serve(script), rig.add_phone("--play", speech(TALK))

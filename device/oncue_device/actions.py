@@ -74,6 +74,10 @@ class Action(BaseModel, frozen=True, extra="forbid"):
     def _without_unused_arguments(self) -> dict[str, object]:
         return {"action_type": self.action_type, **self._arguments()}
 
+    @property
+    def reaches_phone(self) -> bool:
+        return self.action_type not in (Kind.NONE, Kind.TASK_COMPLETE, Kind.TASK_IMPOSSIBLE)
+
     def to_json(self) -> str:
         return self.model_dump_json()
 

@@ -1,5 +1,6 @@
 """Where OnCue keeps things on this computer."""
 
+import hashlib
 import os
 from pathlib import Path
 
@@ -8,6 +9,11 @@ import platformdirs
 
 def cache_folder() -> Path:
     return Path(os.environ.get("ONCUE_CACHE") or platformdirs.user_cache_path("oncue"))
+
+
+def name_for(inputs: object) -> str:
+    """Of a cached thing, by what it is made from."""
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()[:12]
 
 
 def runs_folder() -> Path:

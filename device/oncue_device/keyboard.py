@@ -52,6 +52,11 @@ class Keyboard:
             now = self.read_field()
             return (now is not None and now != before and (secret or text in now)) or None
 
+        def is_pending() -> bool:
+            with suppress(DeviceError):
+                return self.read_field() == before
+            return True
+
         with ExitStack() as stack:
             server = self._server
             control = stack.enter_context(closing(scrcpy.start_control(self._link, server))).first if server else None
@@ -62,7 +67,7 @@ class Keyboard:
             else:
                 typed, earlier = None, self._call("getClipboard") or ""
                 # Until the paste is seen, the app may still read the clipboard, and must not get the user's.
-                stack.callback(lambda: self._restore(control, earlier if typed else ""))
+                stack.callback(lambda: self._restore(control, earlier if typed or not is_pending() else ""))
                 self._set_clipboard(control, text)
                 if self._call("getClipboard") != text:
                     raise DeviceError("The phone blocks the clipboard, which typing needs. Allow it for the Shell app.")

@@ -62,6 +62,10 @@ def control_at(elements: Iterable[Element], point: Point) -> Element | None:
     return min((e for e in elements if e.interactive and e.contains(point)), key=lambda e: e.area, default=None)
 
 
+def is_typing_password(elements: Iterable[Element]) -> bool:
+    return any(element.focused and element.password for element in elements)
+
+
 def rotation(xml: str) -> int:
     """Quarter turns from the display's natural orientation."""
     found = re.search(r'<hierarchy[^>]* rotation="(\d)"', xml)

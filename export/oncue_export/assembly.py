@@ -1,29 +1,13 @@
 """Writes a bundle that stands by itself, from the cached export."""
 
 import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from oncue.bundle import GRAPH_FILE, Bundle, Fingerprint, graph_of
 from oncue.exporting import TRACED, ExportCache
-from oncue_device.errors import InputError
 from oncue_export.golden import largest_error, read_case
 from oncue_export.precision import Precisions, convert
-
-
-@contextmanager
-def staged(out: Path) -> Iterator[Path]:
-    """A folder that becomes `out` if all goes well."""
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} is not empty. Give a new folder.")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f"{out.name}.partial", dir=out.parent) as work:
-        yield Path(work, "bundle")
-        if out.exists():
-            out.rmdir()
-        Path(work, "bundle").rename(out)
 
 
 def graphs_of(cached: ExportCache, adapter_only: bool) -> Precisions:

@@ -1,5 +1,6 @@
 """Between a decision and the phone: is the action still right, is it allowed, and what came of it."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -8,13 +9,13 @@ from oncue import guard
 from oncue.secrets import Secrets
 from oncue.senses.pixels import WHOLE_SCREEN, looks_same
 from oncue.senses.sight import Sight, View
-from oncue_device.actions import GRID, IMPOSSIBLE, Action, Key, Kind
+from oncue_device.actions import GRID, IMPOSSIBLE, SWIPES, Action, Box, Key, Kind
 from oncue_device.buffers import Frame
 from oncue_device.errors import DeviceError, NoReplyError, OnCueError, RefusedError
 from oncue_device.link import poll
 from oncue_device.phone import DUMP_S, Phone
 from oncue_device.state import Playback
-from oncue_device.tree import Element, control_at
+from oncue_device.tree import Element, control_at, is_typing_password
 
 Confirm = Callable[[str], bool]
 
@@ -24,7 +25,8 @@ _GLANCE_S = 1.5  # for one that only shows an action's result
 _RESPONSE_S = 1.5  # for the phone to respond to an action
 _SETTLE_S, _STILL_S = 0.6, 0.15
 _UNDER_STATUS_BAR = (0, 50, GRID, GRID)
-_MAX_REPEATS = 2
+_MAX_REPEATS, _MAX_STEPWISE = 2, 15
+_STEPWISE_KEYS = (Key.VOLUME_UP, Key.VOLUME_DOWN, Key.MEDIA_NEXT)  # like scrolling, they leave the controls as they are
 _MAX_ACTIONS = 100
 _PLAYING_AFTER = {Key.MEDIA_PAUSE: False, Key.MEDIA_PLAY: True}
 
@@ -42,6 +44,15 @@ def _aimed_at(action: Action, view: View) -> list[Element]:
     listed = [e for e in view.elements if e.centre == action.coordinate or (e.focused and action.text)]
     touched = control_at(view.elements, action.coordinate) if action.coordinate else None  # by free coordinates
     return listed or ([touched] if touched else [])
+
+
+def _texts_in(row: Box, view: View) -> list[str]:
+    """Less any running clock."""
+    return [re.sub(r"\d+(:\d\d)+", "", e.label) for e in view.elements if row[1] <= e.centre[1] <= row[3]]
+
+
+def _situation(view: View) -> object:
+    return view.layout, tuple(element.label for element in view.elements if element.editable)
 
 
 class Hands:
@@ -62,6 +73,7 @@ class Hands:
         """Whether the screen is still the one that `action` was chosen on, as far as the action goes."""
         if not needs_screen(action):
             return True
+        self._phone.feed.check(self._sight.state.latest)  # a dead stream's last frame would always look the same
         self._check_usable()
         if action.action_type in (Kind.BACK, Kind.HOME, Kind.OPEN_APP):
             return True
@@ -69,13 +81,16 @@ class Hands:
             return False
         aimed = _aimed_at(action, view)
         # Pixels answer at once. Only where they have changed, as over a video, is a new tree needed.
-        now = self._phone.feed.frame()
-        if view.frame and action != IMPOSSIBLE and looks_same(view.frame, now, aimed[0].box if aimed else WHOLE_SCREEN):
+        # The whole row counts, since it is a row's other text that tells one Delete button from another.
+        now, row = self._phone.feed.frame(), (0, aimed[0].box[1], GRID, aimed[0].box[3]) if aimed else WHOLE_SCREEN
+        if view.frame and action != IMPOSSIBLE and looks_same(view.frame, now, row):
             return True
         if not self._sight.view.refresh(_LOOK_S):
             raise self._sight.tree_trouble()
         self._check_usable()
-        return self._matches(view) and set(aimed) <= set(self._sight.view.latest.elements)
+        latest = self._sight.view.latest
+        is_there = set(aimed) <= set(latest.elements) and (not aimed or _texts_in(row, view) == _texts_in(row, latest))
+        return self._matches(view) and is_there
 
     def _matches(self, view: View) -> bool:
         latest = self._sight.view.latest
@@ -95,7 +110,8 @@ class Hands:
         self._done.clear()
 
     def check_progress(self, action: Action, view: View) -> None:
-        if self._done[view.layout, action] >= _MAX_REPEATS:
+        is_stepwise = action.action_type in SWIPES or action.key in _STEPWISE_KEYS
+        if self._done[_situation(view), action] >= (_MAX_STEPWISE if is_stepwise else _MAX_REPEATS):
             raise StuckError(f"{action} keeps coming round on the same screen. Reword the goal.")
         if self._count >= _MAX_ACTIONS:
             raise StuckError(f"The goal is not done after {_MAX_ACTIONS} actions. Split it into smaller ones.")
@@ -112,7 +128,7 @@ class Hands:
         if action.text is not None:
             sent = action.model_copy(update={"text": self._secrets.reveal(action.text)})
             self._secrets.on_screen |= sent != action
-        secret = sent != action or any(element.focused and element.password for element in view.elements)
+        secret = sent != action or is_typing_password(view.elements)
         self._before = self._phone.feed.frame() if self._phone.feed.streaming else view.frame
         try:
             self._phone.control.perform(sent, view.size, secret)
@@ -120,10 +136,10 @@ class Hands:
             if action.key not in _PLAYING_AFTER:  # whose effect the playback state will show
                 raise DeviceError(f"{action} may or may not have happened, and is not sent again. {error}") from error
             self._phone.recover(error)
-        self._done[view.layout, action] += 1
+        self._done[_situation(view), action] += 1
         self._count += 1
 
-    def await_result(self, action: Action, view: View) -> bool:
+    def await_result(self, action: Action, view: View, needs_tree: bool = False) -> bool:
         """Brings the sight up to date after an action, and says whether the screen responded."""
         phone = self._phone
         if action.key in _PLAYING_AFTER:
@@ -137,7 +153,7 @@ class Hands:
             self._settle(_SETTLE_S)
         else:  # a video never settles, and a player's controls soon fade again
             self._settle(_STILL_S)
-        self.glance()
+        self.glance(needs_tree and needs_screen(action))
         # Pixels count only where they were still beforehand: a video changes whatever the agent does.
         boxes = [_UNDER_STATUS_BAR, *(element.box for element in _aimed_at(action, view))]
         now = phone.feed.frame()

@@ -22,7 +22,7 @@ from oncue.recording.recorder import Recorder
 from oncue.senses.hearing import Hearing
 from oncue.senses.recogniser import Recogniser
 from oncue.senses.sounds import SoundMatcher
-from oncue.session import RunOptions, as_link, open_session
+from oncue.session import RunOptions, Session, as_link, open_session
 from oncue.trajectory import Episode, Outcome, TrajectoryWriter, Verdict
 from oncue_device.actions import COMPLETE
 from oncue_device.capture import Sound
@@ -67,6 +67,11 @@ class Demonstrator:
     remote: bool = False  # acts through the recorder, so the phone need not report touches
 
 
+def _mention_deafness(session: Session, options: RunOptions) -> None:
+    if session.phone.feed.sound is Sound.NONE and not options.audio.host_input:
+        options.notify("No sound is being recorded. If the task needs it, start again with --whole-mix.")
+
+
 class Agent:
     """Its models load when they are first needed. Use it from one thread at a time."""
 
@@ -99,7 +104,7 @@ class Agent:
 
         options.notify(f"The phone's screen and sound leave for the server at {server.host}, with your goal.")
         chat = Chat(replace(server, timeout_s=min(server.timeout_s, options.timeout_s or server.timeout_s)))
-        return ServedPolicy(chat, self.policy.relevance, options.notify)
+        return ServedPolicy(chat, self.policy.relevance, options)
 
     def twin(self) -> "Agent":
         """For another phone at the same time. The models are shared."""
@@ -119,8 +124,7 @@ class Agent:
         def work(text: GoalText, link: Link, options: RunOptions, writer: TrajectoryWriter) -> tuple[Outcome, None]:
             self.recogniser.warm_up()
             with open_session(link, options, text.plan, touches=True) as session:
-                if session.phone.feed.sound is Sound.NONE and not options.audio.host_input:
-                    options.notify("No sound is being recorded. If the task needs it, start again with --whole-mix.")
+                _mention_deafness(session, options)
                 recorder = Recorder(text, session, self._hearing(text), writer, options)
                 last = recorder.run(person.finished, person.on_ready, person.remote)
             success = person.succeeded()
@@ -162,7 +166,7 @@ class Agent:
         self, text: GoalText, link: Link, options: RunOptions, writer: TrajectoryWriter
     ) -> tuple[Outcome, str | None]:
         policy, server = self.decider(options), self.model.server
-        writer.update(model=policy.name or self.model.name)
+        writer.update(model=policy.served_name or self.model.name)
         is_compact = self.backend.config.is_compact and not server  # another model reads the goal for itself
         for line in filter(None, map(announcement, text.plan if is_compact else ())):
             options.notify(line)
@@ -170,6 +174,8 @@ class Agent:
         if self.model.engine == "torch" or not self.backend.config.is_compact:
             self.warm_up()  # too slow for the sound to be kept meanwhile
         with open_session(link, options, text.plan, touches=server is not None) as session:
+            if server:
+                _mention_deafness(session, options)
             loop = Loop(text, session, self._hearing(text), policy, options, writer, sounds)
             # The large models load only now, while the sound is already being kept.
             policy.warm_up(policy.relevance.assess(Observation(text.text, None, DeviceState()), Progress(text.plan)))

@@ -1,5 +1,6 @@
 """Listening to a phone, and waiting for a cue, with no goal to act on."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import Literal
@@ -17,13 +18,15 @@ from oncue.senses.sounds import SoundMatcher
 from oncue.session import Session
 from oncue.spelling import plain_words
 from oncue_device.actions import WAIT
-from oncue_device.arrays import Floats
+from oncue_device.arrays import SAMPLE_RATE, Floats
+from oncue_device.buffers import AudioBuffer
 from oncue_device.errors import InputError, OnCueError
 from oncue_device.state import DeviceState, Playback
 
 CueSort = Literal["said", "topic", "shown"]
 
 _IDLE_S = 0.1
+_SLICE = SAMPLE_RATE // 4
 _MAX_CUE_WORDS = 20
 _QUOTED_WORDS = 40
 
@@ -36,9 +39,12 @@ class Listener:
     def __init__(self, session: Session, agent: Agent, secrets: Secrets, is_stopped: Callable[[], bool]) -> None:
         self._session, self._agent, self._secrets, self._is_stopped = session, agent, secrets, is_stopped
         self._hearings: dict[Language, Hearing] = {}
+        # Words and sounds each get all the audio, so that waiting for one does not use up the other.
+        self._for_words, self._for_sounds = AudioBuffer(threading.Event()), AudioBuffer(threading.Event())
 
     def forget(self) -> None:
-        self._session.phone.audio.take()
+        for audio in (self._session.phone.audio, self._for_words, self._for_sounds):
+            audio.take()
         self._hearings = {}
 
     def _turns(self, seconds: float, watching: bool = False) -> Iterator[None]:
@@ -52,6 +58,10 @@ class Listener:
             is_last = time.monotonic() >= deadline
             session.phone.wake.clear()
             session.retrying(lambda: session.check(watching))
+            samples = session.phone.audio.take()
+            for start in range(0, len(samples), _SLICE):
+                self._for_words.add(samples[start : start + _SLICE])
+                self._for_sounds.add(samples[start : start + _SLICE])
             yield
             if is_last:
                 return
@@ -62,7 +72,7 @@ class Listener:
             self._hearings = {language: Hearing(self._agent.recogniser, language)}
         hearing = self._hearings[language]
         for _ in self._turns(seconds):
-            hearing.feed(self._session.phone.audio.take())
+            hearing.feed(self._for_words.take())
             while hearing.behind:
                 hearing.listen()
             yield hearing
@@ -108,9 +118,11 @@ class Listener:
     def wait_for_sound(self, example: Floats, timeout_s: float) -> None:
         matcher = SoundMatcher(example)
         for _ in self._turns(timeout_s):
-            matcher.feed(self._session.phone.audio.take())
-            if matcher.best >= SOUND_FLOOR:
-                return
+            samples = self._for_sounds.take()
+            for start in range(0, len(samples), _SLICE):
+                matcher.feed(samples[start : start + _SLICE])
+                if matcher.best >= SOUND_FLOOR:
+                    return self._for_sounds.add(samples[start + _SLICE :])
         raise CueTimeoutError(f"The sound did not come within {timeout_s:g} s. For a notification, use the whole mix.")
 
 

@@ -18,7 +18,7 @@ from oncue.policy.progress import Progress
 from oncue.senses.recogniser import Language
 from oncue.senses.sight import View
 from oncue.session import RunOptions, Session, as_link, open_session
-from oncue_device.actions import COMPLETE, IMPOSSIBLE, WAIT, Action, Kind
+from oncue_device.actions import Action, Kind
 from oncue_device.errors import OnCueError
 from oncue_device.link import Link
 from oncue_device.tree import Element
@@ -71,7 +71,7 @@ class Driver:
     def close(self) -> None:
         """Stops the helpers on the phone. A later call would start them again."""
         self._open.close()
-        self._opened = self._view = self._pursuit = None
+        self._opened = self._pursuit = None
 
     def _connected(self) -> tuple[Session, Listener]:
         if self._opened is None:
@@ -79,6 +79,10 @@ class Driver:
             session = self._open.enter_context(open_session(self._link, options, touches=True))
             self._opened = session, Listener(session, self._agent, options.secrets, options.stop.is_set)
         return self._opened
+
+    @property
+    def has_looked(self) -> bool:
+        return self._view is not None
 
     def look(self) -> Observation:
         """The screen, its elements and the phone's state, as they are now."""
@@ -95,9 +99,11 @@ class Driver:
 
     def find(self, label: str) -> Element:
         """The one element on screen with that label, in any case. A control beats plain text."""
-        elements = self.look().state.elements
+        seen_before, elements = self._view, self.look().state.elements
         same = [element for element in elements if element.label.casefold().split() == label.casefold().split()]
         same = [element for element in same if element.interactive] or same
+        if len(same) != 1 and seen_before:
+            self._view = seen_before
         if len(same) > 1:
             places = ", ".join(str(element.centre) for element in same[:_LISTED])
             raise ScreenError(f"{len(same)} elements are labelled {label!r}. Give one's coordinate: {places}.")
@@ -111,7 +117,7 @@ class Driver:
 
     def act(self, action: Action) -> Observation:
         """On the screen that was last returned, and not if that has changed under it. Returns the next one."""
-        if action in (WAIT, COMPLETE, IMPOSSIBLE):
+        if not action.reaches_phone:
             return self.look()
         session, listener = self._connected()
         if self._view is None and needs_screen(action):
@@ -126,7 +132,7 @@ class Driver:
         self._history = remembered(self._history, action)
         if self._pursuit and self._pursuit.assessment:
             self._pursuit.progress, self._pursuit.assessment = self._pursuit.assessment.after(action), None
-        self._changed = session.retrying(lambda: session.hands.await_result(action, view))
+        self._changed = session.retrying(lambda: session.hands.await_result(action, view, needs_tree=True))
         return self._observe(session)
 
     def suggest(self, goal: str) -> Decision:

@@ -1,6 +1,5 @@
 """A model is exported on first use and cached in three parts: the senses, the backbone and the adapter."""
 
-import hashlib
 import os
 import shutil
 import subprocess
@@ -19,7 +18,7 @@ from oncue.adapter import Adapter
 from oncue.bundle import Bundle
 from oncue.families.checkpoints import Checkpoint
 from oncue_device.errors import OnCueError
-from oncue_device.folders import cache_folder
+from oncue_device.folders import cache_folder, name_for
 
 _GRAPHS_VERSION = 4  # raise it when the exported graphs change, so that cached ones are not reused
 TRACED, QUANTISED = "fp32", "quantised"  # a part's folders; a run prefers the second, where there is one
@@ -36,8 +35,7 @@ class ExportCache:
     @classmethod
     def of(cls, checkpoint: Checkpoint | None, adapter: Adapter | None) -> Self:
         def folder(sort: str, *inputs: object) -> Path:
-            digest = hashlib.sha256(repr(inputs).encode()).hexdigest()[:12]
-            return cache_folder() / f"bundles-v{_GRAPHS_VERSION}" / f"{sort}-{digest}"
+            return cache_folder() / f"bundles-v{_GRAPHS_VERSION}" / f"{sort}-{name_for(inputs)}"
 
         senses = folder("senses", compact.RECOGNISER, compact.SENTENCE_ENCODER, compact.ENTAILMENT)
         backbone = folder("backbone", checkpoint.identity if checkpoint else compact.BACKBONE)
@@ -78,7 +76,7 @@ def _export(jobs: dict[Path, list[str]], report: Callable[[str], None]) -> None:
         started = []
         for folder in _missing(jobs, stack):
             work = Path(stack.enter_context(tempfile.TemporaryDirectory("", f"{folder.name}.partial", folder.parent)))
-            log = stack.enter_context(tempfile.TemporaryFile("w+", errors="replace"))
+            log = stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace"))
             command = [sys.executable, "-P", "-m", "oncue_export", str(work / "part"), *jobs[folder]]
             on_cpu = {**os.environ, "CUDA_VISIBLE_DEVICES": "-1", "OMP_NUM_THREADS": "1", "PYTHONUTF8": "1"}
             child = stack.enter_context(

@@ -31,23 +31,32 @@ _PATTERNS = {risk: re.compile(rf"\b({words})\b|{_UNSPACED[risk]}", re.IGNORECASE
 _DIALOGS = {"permissioncontroller": "grant a permission", "packageinstaller": "install or uninstall"}
 _STORE = "com.android.vending"
 _DECLINES = re.compile(r"(don.t|do not|never) .*|deny|cancel|no|no,? thanks|not now|close|back", re.IGNORECASE)
-_AGREES = re.compile(r"(ok|okay|yes|confirm|continue|proceed|accept|agree|done|确定|确认|是)\W*", re.IGNORECASE)
+_AGREES = re.compile(
+    r"(ok|okay|yes|confirm|continue|proceed|accept|agree|done|s[íìi]|sim|oui|ja|aceptar|aceitar|confirmar|continuar|"
+    r"confirmer|continuer|bestätigen|weiter|conferma|continua|да|подтвердить|продолжить|确定|確定|确认|確認|是|はい)\W*",
+    re.IGNORECASE,
+)
 _SLIDER = re.compile(
     r"swipe|slide|drag|desli[zs]|gliss|balay|wisch|scorri|провед|смахн|滑|スワイプ|スライド", re.IGNORECASE
 )
+_MAX_CAPTION_WORDS = 3
 _MAX_BUTTON_WORDS = 6  # a longer label is a title or a review, unless it opens with the word
 
 
 def risk_of(action: Action, elements: Sequence[Element]) -> str | None:
     """What the action might do, such as "delete", if that is one of the things that need a yes."""
-    if action.key is Key.ENTER:  # it presses a form's button
-        return next(_risks([element for element in elements if element.interactive]), None)
+    if action.key is Key.ENTER:  # it presses a form's or a dialog's button
+        return next(filter(None, (_risk_of_pressing([e], elements) for e in elements if e.interactive)), None)
     point = action.coordinate or action.start_coordinate  # a swipe can work "slide to pay"
     if point is None:
         return None
     touched = _touched(point, elements)
     if action.action_type in (Kind.SWIPE_UP, Kind.SWIPE_DOWN):  # a scroll may start on a price or a Delete button
         touched = [element for element in touched if _SLIDER.search(element.label)]
+    return _risk_of_pressing(touched, elements)
+
+
+def _risk_of_pressing(touched: Sequence[Element], elements: Sequence[Element]) -> str | None:
     if touched and _DECLINES.fullmatch(touched[0].label):
         return None
     for element in touched:
@@ -64,7 +73,15 @@ def _touched(point: Point, elements: Sequence[Element]) -> list[Element]:
     """The control that takes a touch at `point`, then any text there."""
     there = sorted((element for element in elements if element.contains(point)), key=lambda element: element.area)
     controls = [element for element in there if element.interactive and not element.editable]
-    return controls[:1] + [element for element in there if not element.interactive]
+    # A button's first text names it, and its second may be the one that says "Place order". A row's price is not.
+    captions = [
+        text
+        for control in controls[:1]
+        for text in elements
+        if not (control.may_be_video or text.interactive) and control.contains(text.centre)
+        if len(text.label.split()) <= _MAX_CAPTION_WORDS and not any(map(str.isdigit, text.label))
+    ]
+    return controls[:1] + [element for element in there if not element.interactive] + captions
 
 
 def _risks(elements: Sequence[Element]) -> Iterator[str]:

@@ -22,6 +22,7 @@ from oncue.trajectory import Outcome, TrajectoryWriter
 from oncue_device.actions import COMPLETE, IMPOSSIBLE, WAIT, Action
 from oncue_device.arrays import Floats
 from oncue_device.errors import OnCueError
+from oncue_device.tree import is_typing_password
 
 _MAX_LOOK_DELAY_S = 1.0  # looking gets a turn this often even when hearing never rests, once it has seen something
 _MAX_MOVES = 8  # of a target in a row, before the screen counts as never holding still
@@ -48,7 +49,7 @@ class Loop:
 
     def __post_init__(self) -> None:
         self.phone, self.sight, self.hands = self.session.phone, self.session.sight, self.session.hands
-        self.secrets = self.options.secrets
+        self.secrets, self._is_remote = self.options.secrets, self.policy.served_name is not None
         self._started = self._decided_at = self._looked_at = time.monotonic()
         self.progress = Progress(self.goal.plan)
         self._scene = _Scene(View())
@@ -70,18 +71,19 @@ class Loop:
         return self._scene.view.screen
 
     def run(self) -> Outcome:
-        timeout_s = self.options.timeout_s
         if self._trigger is Trigger.NOW or not self.policy.reads_ahead:  # a listener cannot wait for a first look
-            self.session.retrying(self.hands.glance)
+            self.session.retrying(lambda: self.hands.glance(self._is_remote and self._trigger is Trigger.NOW))
             self._pin_latest()
-        while timeout_s is None or time.monotonic() - self._started < timeout_s:
-            if outcome := self.session.retrying(self._turn):
-                return outcome
-        return Outcome.TIMED_OUT
+        while not (outcome := self._cut_short() or self.session.retrying(self._turn)):
+            pass
+        return outcome
+
+    def _cut_short(self) -> Outcome | None:
+        timeout_s = self.options.timeout_s
+        is_late = timeout_s is not None and time.monotonic() - self._started >= timeout_s
+        return Outcome.INTERRUPTED if self.options.stop.is_set() else Outcome.TIMED_OUT if is_late else None
 
     def _turn(self) -> Outcome | None:
-        if self.options.stop.is_set():
-            return Outcome.INTERRUPTED
         self.phone.wake.clear()
         self.session.check(watching=self._trigger is Trigger.SHOWN)
         samples = self.phone.audio.take()
@@ -99,6 +101,8 @@ class Loop:
             self._expects_until = time.monotonic() + 2 * HOP_S if self._anticipate() else 0
         if time.monotonic() < self._expects_until:  # nothing may hold up the pass that settles the cue
             self.phone.wake.wait(0 if self.hearing.behind else _IDLE_S)
+            return None
+        if self.hearing.behind and not self.policy.reads_ahead:  # or each slow step would leave it further behind
             return None
         if self._is_woken():
             if outcome := self._step():
@@ -192,7 +196,7 @@ class Loop:
         """The models see a name in place of text that may be a password, until it is about to be typed."""
         if action.text is None:
             return action
-        text = self.goal.resolve(action.text, any(element.focused and element.password for element in view.elements))
+        text = self.goal.resolve(action.text, is_typing_password(view.elements))
         self.writer.update(goal=self.goal.text)
         self.progress = replace(self.progress, plan=self.goal.plan)  # in case the step has to be taken again
         return action.model_copy(update={"text": text})
@@ -207,21 +211,22 @@ class Loop:
         decision = self.policy.decide_on(assessment) if is_due else Decision(WAIT)
         decision = replace(decision, timings_ms=self._watch.laps_ms | decision.timings_ms)
         action, self._decided_at = decision.action, time.monotonic()
+        if self._is_remote and (outcome := self._cut_short()):  # a server may have taken minutes
+            return outcome
         if not self._may_go_ahead(action, view):
             self._moves += 1
             if self._moves > _MAX_MOVES:
                 raise StuckError("The screen keeps changing under the target. Run again when it holds still.")
             self._pin_latest()  # and decide again, on the same words
             return None
-        if self.options.stop.is_set():  # a server, or the user's yes, may have taken a while
+        if self.options.stop.is_set():  # the user's yes may have taken a while
             return Outcome.INTERRUPTED
         self._moves, self._audio, self._watch = 0, [], Stopwatch()
         action = self._spelled_out(action, view)
         decision = replace(decision, action=action)
         self.writer.conclude(observation.screen)
         self.writer.intend(observation.time_s, observation, decision)
-        acts = action not in (WAIT, COMPLETE, IMPOSSIBLE)
-        if acts:
+        if action.reaches_phone:
             try:
                 self.hands.perform(action, view)
             except OnCueError as error:
@@ -234,8 +239,8 @@ class Loop:
         self.progress = replace(assessment.after(action), plan=self.goal.plan)
         self._history = remembered(self._history, action)
         self.options.on_step(observation, decision)
-        if acts:
-            self._changed = self.session.retrying(lambda: self.hands.await_result(action, view))
+        if action.reaches_phone:
+            self._changed = self.session.retrying(lambda: self.hands.await_result(action, view, self._is_remote))
             self._pin_latest()
         return {COMPLETE: Outcome.DONE, IMPOSSIBLE: Outcome.GAVE_UP}.get(action)
 

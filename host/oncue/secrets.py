@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from itertools import combinations
+from itertools import accumulate
 
 from oncue_device.errors import InputError
 from oncue_device.tree import MAX_LABEL
+
+_LEAST_DIGITS = 4
 
 
 class Secrets:
@@ -40,20 +42,36 @@ class Secrets:
     def hide(self, text: str) -> str:
         # Labels come with their spaces collapsed and their ends cut off.
         forms = {form: name for name, v in self._values.items() for form in (v, " ".join(v.split())[: MAX_LABEL // 2])}
-        return _replaced(text, {name: name for name in self._values} | forms)
+        text = _replaced(text, {name: name for name in self._values} | forms)
+        for name, value in self._values.items():
+            if len(digits := _bare(value)) >= _LEAST_DIGITS and digits.isdecimal():  # a card's number is regrouped
+                text = re.sub("[ -]?".join(digits), name, text)
+        return text
 
     def hide_heard(self, words: Sequence[str]) -> tuple[str, ...]:
         """A secret may be heard as several words. Each becomes its name, so that their number stays."""
-        hidden = [*map(self.hide, words)]
+        hidden, letters = [*map(self.hide, words)], [*map(_bare, words)]
+        places = {at: index for index, at in enumerate(accumulate(map(len, letters), initial=0))}
         for name, value in self._values.items():
-            wanted = "".join(value.split())
-            for start, stop in combinations(range(len(words) + 1), 2):
-                if stop - start > 1 and "".join(words[start:stop]).rstrip(".,?!") == wanted:
+            for found in re.finditer(f"(?=({_bare(value)}))", "".join(letters)):
+                start, stop = (places.get(at) for at in found.span(1))
+                if start is not None and stop is not None:
                     hidden[start:stop] = [name] * (stop - start)
         return tuple(hidden)
 
+    def may_be_in(self, label: str) -> bool:
+        """A field may cut, mask or reformat what was typed, so sharing any three characters will do."""
+        letters = _bare(label)
+        runs = {letters[start : start + 3] for start in range(max(1, len(letters) - 2))}
+        values = [*map(_bare, self._values.values())]
+        return any(value in letters or any(run in value for run in runs) for value in values)
+
     def reveal(self, text: str) -> str:
         return _replaced(text, self._values)
+
+
+def _bare(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
 
 
 def _replaced(text: str, table: dict[str, str]) -> str:

@@ -21,6 +21,7 @@ from oncue.scoring.matching import Mode
 from oncue.scoring.offline import MODEL, evaluate, policy_answers
 from oncue.trajectory import Split
 from oncue_device.errors import InputError
+from oncue_device.folders import name_for
 from oncue_recipes.dataset import TrainingData
 from oncue_recipes.forcing import Answer
 from oncue_recipes.learner import Learner
@@ -49,7 +50,7 @@ def _fast_products() -> Iterator[None]:
 
 
 def _folder(parent: Path, sort: str, *inputs: object) -> Path:
-    folder = parent / f"{sort}-{hashlib.sha256(repr(inputs).encode()).hexdigest()[:12]}"
+    folder = parent / f"{sort}-{name_for(inputs)}"
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 
@@ -105,7 +106,6 @@ def train(
     if not fitter.accelerator.is_main_process:
         return None
 
-    heads.save(out / ADAPTER_FILE)
     if goals and dataset.goals[Split.DEV]:
         scores["goals"] = score_tagger(heads.tagger, SentenceEncoder(backend), dataset.goals[Split.DEV])
     for name in ("actions", "teacher"):
@@ -114,6 +114,7 @@ def train(
     if recipe.split and dataset.test:
         scores |= _paper_scores(backend, dataset.test, progress)
     (out / "scores.json").write_text(json.dumps(scores, indent=2))
+    heads.save(out / ADAPTER_FILE)  # last, since a folder that holds one is not resumed
     learner.prefixes.store.close()
     for folder in [work] if cache else [work, cached, *tagging]:
         shutil.rmtree(folder)

@@ -83,6 +83,7 @@ class Rig:
                 stderr=file,
                 env=self.environment,
                 start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same on Windows
             )
         self._stack.callback(_stop, process)
         return process

@@ -2,9 +2,7 @@
 
 import hashlib
 import re
-import shutil
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
@@ -13,8 +11,8 @@ from oncue.datasets.collection import Entry
 from oncue.datasets.foreign import Converter, ForeignEpisode
 from oncue.datasets.packing import PackedEpisode
 from oncue.datasets.rows import read_rows, skipping
+from oncue.staging import staged
 from oncue.trajectory import TrajectoryWriter
-from oncue.trajectory.records import UNFINISHED_SUFFIX
 from oncue_device.errors import InputError
 
 Source = Literal["omnigui", "androidcontrol", "aitz", "parquet"]
@@ -46,23 +44,14 @@ def recognise(path: Path) -> Source:
     raise InputError(f"{path} is not OmniGUI, AndroidControl, AITZ or exported Parquet. Check it, or pass --format.")
 
 
-@contextmanager
-def _whole(folder: Path) -> Iterator[Path]:
-    unfinished = folder.with_name(folder.name + UNFINISHED_SUFFIX)
-    shutil.rmtree(unfinished, ignore_errors=True)  # of a killed attempt
-    try:
-        yield unfinished
-        if folder.is_dir():
-            folder.rmdir()
-        unfinished.rename(folder)
-    finally:
-        shutil.rmtree(unfinished, ignore_errors=True)
-
-
-def _safe_path(name: str) -> str:
-    """Within the output folder, whatever the name; two names never meet."""
+def _safe_path(name: str, spellings: dict[str, str]) -> str:
+    """Within the output folder, whatever the name; two names never meet, even on a disk that ignores case."""
     safe = "/".join(re.sub(r"[^\w .-]|^\.|\.partial$|[ .]$", "_", part)[:80] or "_" for part in name.split("/"))
-    return safe if safe == name else f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+    return (
+        safe
+        if safe == name == spellings.setdefault(name.casefold(), name)
+        else f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+    )
 
 
 def import_dataset(
@@ -76,15 +65,16 @@ def import_dataset(
     """Episodes that are already in `out` are left alone, so an interrupted import resumes."""
     counts, seen = dict.fromkeys(("episodes", "steps", "already_there"), 0), set[str]()
     source: ForeignEpisode | PackedEpisode
+    spellings: dict[str, str] = {}
     for source in _module(layout or recognise(path)).read(path, media, converter.complain):
-        folder = out / _safe_path(source.name)
+        folder = out / _safe_path(source.name, spellings)
         if source.name in seen:
             place = source.steps[0].place if isinstance(source, ForeignEpisode) else path
             converter.complain(f"{place} is skipped: {source.name} came earlier.")
         elif folder.exists():
             counts["already_there"] += 1
         else:
-            with _whole(folder) as unfinished:
+            with staged(folder) as unfinished:
                 counts["steps"] += _write(source, TrajectoryWriter(unfinished, source.episode, False), converter)
             counts["episodes"] += 1
             if counts["episodes"] % 100 == 0:
@@ -112,13 +102,7 @@ def _write(source: ForeignEpisode | PackedEpisode, writer: TrajectoryWriter, con
 
 def export_dataset(entries: Iterable[Entry], layout: Destination, out: Path) -> int:
     """Returns how many steps it wrote."""
-    require_empty(out)
-    with _whole(out.resolve()) as unfinished:
+    with staged(out) as unfinished:
         unfinished.mkdir(mode=0o700, parents=True)
         steps: int = _module(layout).write(entries, unfinished)
     return steps
-
-
-def require_empty(out: Path) -> None:
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} is in use. Give a new or empty folder.")

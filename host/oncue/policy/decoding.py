@@ -63,15 +63,15 @@ class Choices(Protocol):
 
 
 @dataclass
-class Menu:
+class ActionTree:
     """Actions as a tree of tokens. A node stands for every action that starts with the path to it."""
 
     actions: list[Action] = field(default_factory=list)
-    branches: dict[int, "Menu"] = field(default_factory=dict)
+    branches: dict[int, "ActionTree"] = field(default_factory=dict)
     thought = ""
 
     @classmethod
-    def of(cls, answers: Mapping[Action, Sequence[int]]) -> "Menu":
+    def of(cls, answers: Mapping[Action, Sequence[int]]) -> "ActionTree":
         root = cls(list(answers))
         for action, tokens in answers.items():
             node = root
@@ -88,7 +88,7 @@ class Menu:
     def action(self) -> Action | None:
         return self.actions[0] if len(self.actions) == 1 else None
 
-    def after(self, token: int) -> "Menu":
+    def after(self, token: int) -> "ActionTree":
         return self.branches[token]
 
     def draft(self) -> list[int]:

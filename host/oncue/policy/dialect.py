@@ -7,7 +7,7 @@ from typing import Protocol
 from oncue.backends.base import Backend
 from oncue.policy.assessment import Assessment
 from oncue.policy.channels import direct_features
-from oncue.policy.decoding import Choices, Menu, possible_actions, safe_actions
+from oncue.policy.decoding import ActionTree, Choices, possible_actions, safe_actions
 from oncue.policy.goal import Trigger
 from oncue.policy.prompt import Patch, Prompter, answer
 from oncue.policy.reader import Grid, Reader, Reading
@@ -45,8 +45,8 @@ class CompactDialect:
 
     def __init__(self, backend: Backend) -> None:
         self.prompter, self.reader = Prompter(backend), Reader(backend)
-        self._menu = lru_cache(8)(
-            lambda answers: Menu.of({action: self.prompter.encode(text) for action, text in answers})
+        self._tree = lru_cache(8)(
+            lambda answers: ActionTree.of({action: self.prompter.encode(text) for action, text in answers})
         )
 
     def prepare(self, assessment: Assessment) -> Iterator[None]:
@@ -65,11 +65,11 @@ class CompactDialect:
     def direct_features(self, assessment: Assessment) -> Floats:
         return direct_features(assessment)
 
-    def choices(self, assessment: Assessment, grid: Grid, guarded: bool = True) -> Menu:
+    def choices(self, assessment: Assessment, grid: Grid, guarded: bool = True) -> ActionTree:
         return self._choices(assessment, (safe_actions if guarded else possible_actions)(assessment))
 
-    def _choices(self, assessment: Assessment, actions: Sequence[Action]) -> Menu:
-        return self._menu(tuple((action, answer(action, assessment)) for action in actions))
+    def _choices(self, assessment: Assessment, actions: Sequence[Action]) -> ActionTree:
+        return self._tree(tuple((action, answer(action, assessment)) for action in actions))
 
     def spell(self, action: Action, assessment: Assessment, grid: Grid, reasoning: str = "") -> list[int]:
         return self.prompter.encode(answer(action, assessment))

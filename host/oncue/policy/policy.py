@@ -25,7 +25,7 @@ class Decider(Protocol):
     """What the loop needs of a model, local or served."""
 
     relevance: Relevance
-    name: str | None  # if only it knows which model it is
+    served_name: str | None  # None for a local model
 
     @property
     def reads_ahead(self) -> bool:
@@ -47,7 +47,7 @@ class Decider(Protocol):
 
 
 class Policy:
-    name: str | None = None
+    served_name: str | None = None
 
     def __init__(self, backend: Backend) -> None:
         self._backend, self.relevance = backend, Relevance(backend)

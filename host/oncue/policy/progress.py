@@ -65,6 +65,9 @@ class Progress:
         """The swipe that may still show something new: down to the list's end, then back up to its top."""
         kinds = [action.action_type for action in self.actions]
         may_search = self.clause.trigger is Trigger.NOW and self.clause.verb in TOUCH_VERBS
+        may_search &= (
+            self.clause.position or 0
+        ) <= 0  # after a scroll, "the fifth" would be counted from the wrong row
         if not (may_search and observation.state.scrollable and set(kinds) <= set(SWIPES)):
             return None
         last = kinds[-1] if kinds else Kind.SWIPE_UP

@@ -39,7 +39,7 @@ class Relevance:
     def follow(self, steps: Iterable[Step]) -> Iterator[tuple[Step, Assessment]]:
         """Through a stored episode, as a run would have gone."""
         progress = None
-        for step in steps:
+        for step in (step for step in steps if not step.error):  # a failed one was not done, or may not have been
             assessment = self.assess(step.observation, progress)
             yield step, assessment
             progress = assessment.after(step.decision.action)

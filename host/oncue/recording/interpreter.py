@@ -11,7 +11,7 @@ from oncue.senses.sight import View
 from oncue.session import RunOptions, Session
 from oncue_device.actions import Action, Box, Key, Kind, Point, press
 from oncue_device.state import Playback
-from oncue_device.tree import Element, control_at
+from oncue_device.tree import Element, control_at, is_typing_password
 
 _SECOND_TAP_WAIT_S = DOUBLE_TAP_S + 0.2  # its events take a while to arrive
 _TOUCH_S = 0.04  # a finger is down at least this long before it has any effect
@@ -179,7 +179,7 @@ class Interpreter:
         """Not after a possible Next, by which time the focus may be on another field."""
         view = self._session.sight.view.latest
         if not spell.may_be_enter:
-            spell.is_password |= any(element.focused and element.password for element in view.elements)
+            spell.is_password |= is_typing_password(view.elements)
         if spell.is_password:
             self._options.secrets.on_screen, self._secret_form = True, self._secret_form or view
 

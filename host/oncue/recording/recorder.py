@@ -19,6 +19,7 @@ from oncue_device.actions import Action, Box
 from oncue_device.errors import DeviceError, LinkLostError, OnCueError
 from oncue_device.onlooker import Onlooker
 from oncue_device.touches import Geometry, KeyPress, Landing, Stroke
+from oncue_device.tree import is_typing_password
 
 _IDLE_S = 0.03
 _LOOK_S = 3.0
@@ -133,7 +134,7 @@ class Recorder:
                 if not self._session.sight.view.refresh(_LOOK_S):  # only a new tree can tell a password field
                     raise self._session.sight.tree_trouble()
                 secrets, elements = self._options.secrets, self._session.sight.view.latest.elements
-                if secrets.reveal(action.text) == action.text and any(e.focused and e.password for e in elements):
+                if secrets.reveal(action.text) == action.text and is_typing_password(elements):
                     secrets.name_password(action.text)
                 action = action.model_copy(update={"text": secrets.hide(action.text)})
             glimpse = self.timeline.glimpse()

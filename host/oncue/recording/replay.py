@@ -15,7 +15,7 @@ from oncue.senses.ocr import is_canvas
 from oncue.senses.sight import View, without_clocks
 from oncue.session import RunOptions, Session, open_session
 from oncue.trajectory import Step, read_steps
-from oncue_device.actions import COMPLETE, IMPOSSIBLE, WAIT, Action
+from oncue_device.actions import WAIT, Action
 from oncue_device.errors import InputError
 from oncue_device.link import Link, poll
 from oncue_device.tree import SYSTEM_BARS, Element, control_at
@@ -79,7 +79,7 @@ def replay(folder: Path, link: Link, options: RunOptions) -> Replayed:
         for step in read_steps(folder):
             action = step.decision.action
             has_waited |= action == WAIT
-            if action in (WAIT, COMPLETE, IMPOSSIBLE):
+            if not action.reaches_phone:
                 continue
             if step.error:
                 return Replayed(done, step.index, f"Step {step.index} failed in the episode itself. Drop it first.")

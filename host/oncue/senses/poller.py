@@ -40,6 +40,8 @@ class Poller(Generic[_T]):
                         self._updated.notify_all()
             except DeviceError as error:
                 self.failure = error
+            except Exception as error:  # as from OCR; the thread must live on, or `latest` would freeze unexplained
+                self.failure = DeviceError(f"Reading the phone failed ({error!r}). Try another screen.")
             self._wake.set()
             if asked := self._asked.wait(self._interval_s):
                 self._asked.clear()

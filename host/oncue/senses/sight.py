@@ -122,8 +122,11 @@ class Sight:
         )
 
     def _label(self, element: Element) -> str:
-        # A field may regroup a secret, as with a card number, so that it can no longer be recognised.
-        return UNNAMED_FIELD if element.editable and self._secrets.on_screen else self._secrets.hide(element.label)
+        secrets = self._secrets
+        is_telling = (
+            element.editable and not element.password and secrets.on_screen and secrets.may_be_in(element.label)
+        )
+        return UNNAMED_FIELD if is_telling else secrets.hide(element.label)
 
     def clip(self) -> tuple[Picture, ...]:
         """The last few pictures, sampled while the screen moves."""

@@ -1,7 +1,7 @@
 """Asking a server for an action, through the official client."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -11,15 +11,17 @@ import openai
 from oncue.media import encode_audio, to_jpeg
 from oncue.served.address import KEY_VARIABLE, Server
 from oncue.served.replies import UnusableReply, read_action
-from oncue_device.actions import Action
+from oncue_device.actions import WAIT, Action
 from oncue_device.arrays import Floats, Image
 from oncue_device.errors import InputError, OnCueError
 from oncue_device.feed import Notify
 
 _TRIES = 3  # for a usable reply, and for each request that meets a 429, a 5xx or a timeout
-_MAX_TOKENS = 4096  # reasoning included
 _QUOTED = 200  # characters of a reply or a complaint
-_MEDIA = ({"sound", "pictures"}, {"pictures"}, {"sound"}, set[str]())  # tried in this order
+_MEDIA = [  # tried in this order
+    set(media.split())
+    for media in ("sound pictures clips", "pictures clips", "sound pictures", "pictures", "sound", "")
+]
 _MAY_BE_THE_MEDIA = (400, 413, 415, 422, 500, 501)  # servers do not agree on how to refuse one
 
 
@@ -27,7 +29,7 @@ _MAY_BE_THE_MEDIA = (400, 413, 415, 422, 500, 501)  # servers do not agree on ho
 class Question:
     instructions: str
     text: str
-    pictures: tuple[Image, ...] = ()
+    pictures: tuple[Image, ...] = ()  # earlier frames, and then the screen
     sound: Floats | None = None
 
     def parts(self) -> list[tuple[str, dict[str, Any]]]:
@@ -35,7 +37,8 @@ class Question:
             return base64.b64encode(content).decode()
 
         urls = [f"data:image/jpeg;base64,{coded(to_jpeg(picture))}" for picture in self.pictures]
-        parts = [("pictures", {"type": "image_url", "image_url": {"url": url}}) for url in urls]
+        media = ["clips"] * (len(urls) - 1) + ["pictures"]
+        parts = [(m, {"type": "image_url", "image_url": {"url": url}}) for m, url in zip(media, urls, strict=False)]
         if self.sound is not None:
             audio = {"data": coded(encode_audio(self.sound, "wav")), "format": "wav"}
             parts.append(("sound", {"type": "input_audio", "input_audio": audio}))
@@ -59,10 +62,14 @@ class Chat:
             raise InputError(f"{self._server.host} offers {listed}. Choose one with --model-name.")
         return names[0]
 
-    def ask(self, question: Question, notify: Notify) -> tuple[Action, str]:
+    def ask(
+        self, question: Question, notify: Notify, is_stopped: Callable[[], bool] = bool
+    ) -> tuple[Action, str | None]:
         """And the reply that it stood in."""
         parts, later = question.parts(), list[dict[str, str]]()
         for _ in range(_TRIES):
+            if is_stopped():
+                return WAIT, None
             with self._explained():
                 choice = self._complete(question, parts, later, notify).choices[0]
                 calls = (
@@ -100,16 +107,15 @@ class Chat:
                 *later,
             ]
             try:
-                completion = self._client.chat.completions.create(
-                    model=self.model, messages=messages, max_completion_tokens=_MAX_TOKENS
-                )
+                completion = self._client.chat.completions.create(model=self.model, messages=messages)
                 break
             except openai.APIStatusError as error:
                 if error.status_code not in _MAY_BE_THE_MEDIA or media is attempts[-1]:
                     raise
+                complaint = self._quote(error.response.text)
         self._takes |= {medium: medium in media for medium in offered}
         if refused := offered - media:
-            notify(f"{self.model} takes no {' or '.join(sorted(refused))}, so it gets the words instead.")
+            notify(f"{self.model} takes no {' or '.join(sorted(refused))}, so it does without. It said: {complaint}")
         return completion
 
     def _without_key(self, text: str) -> str:

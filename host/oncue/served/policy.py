@@ -14,10 +14,10 @@ from oncue.policy.goal import HEARD, Trigger
 from oncue.policy.relevance import Relevance
 from oncue.served.attention import Attention
 from oncue.served.chat import Chat, Question
+from oncue.session import RunOptions
 from oncue.stopwatch import Stopwatch
 from oncue_device.actions import WAIT, Action, Key
 from oncue_device.arrays import SAMPLE_RATE, Floats
-from oncue_device.feed import Notify
 
 _SOUND_S = (1, 12)  # less is padded, and of more the end is sent
 _MAX_ELEMENTS, _MAX_HISTORY = 150, 30
@@ -43,9 +43,10 @@ class ServedPolicy:
     heartbeat_s = 1.0
     reads_ahead = False
 
-    def __init__(self, chat: Chat, relevance: Relevance, notify: Notify) -> None:
-        self._chat, self.relevance, self._notify = chat, relevance, notify
-        self.name: str | None = chat.model
+    def __init__(self, chat: Chat, relevance: Relevance, options: RunOptions) -> None:
+        self._chat, self.relevance, self._options = chat, relevance, options
+        self._acted_s = 0.0
+        self.served_name: str | None = chat.model
         self._attention = Attention(relevance)
         self._sound: Floats = np.zeros(0, np.float32)  # before the present step's
         self._passages: deque[str] = deque(maxlen=8)  # heard at earlier calls
@@ -81,15 +82,19 @@ class ServedPolicy:
             np.pad(sound, (max(0, _SOUND_S[0] * SAMPLE_RATE - len(sound)), 0)) if has_sound else None,
         )
         with watch("server"):
-            action, reply = self._chat.ask(question, self._notify)
-        self._attention.note(seen, action)
+            action, reply = self._chat.ask(question, self._options.notify, self._options.stop.is_set)
+        took_s = watch.laps_ms["server"] / 1000
+        self._attention.note(seen, action, took_s)
+        if action != WAIT:
+            self._sound, self._acted_s = sound[:0], seen.time_s + took_s
         self._descriptions[action] = guard.describe(action, seen.state.elements)
         if action == WAIT and seen.new_words:
-            self._passages.append(f"at {seen.time_s:.0f} s: {' '.join(seen.heard)}")
+            self._passages.append(f"at {seen.time_s:.0f} s: {' '.join(seen.heard[-seen.new_words :])}")
         return Decision(action, reply, timings_ms=watch.laps_ms)
 
     def _report(self, seen: Observation) -> dict[str, Any]:
         state, done = seen.state, [action for action in seen.history if action != WAIT]
+        split = len(seen.heard) - seen.new_words
         kept = set(sorted(state.elements, key=lambda element: not element.interactive)[:_MAX_ELEMENTS])
         report = {
             "goal": seen.goal,
@@ -98,10 +103,11 @@ class ServedPolicy:
             "elements": [element.summary for element in state.elements if element in kept],
             "your_actions": [self._descriptions.get(action, str(action)) for action in done[-_MAX_HISTORY:]],
             "screen_changed_after_the_last": seen.changed if done else None,
-            "the_last_was_at_s": round(self._attention.acted_s or 0, 1) if done else None,
+            "the_last_was_at_s": round(self._acted_s, 1) if done else None,
             "now_s": round(seen.time_s, 1),
-            "heard_when_you_waited": [*self._passages] or None,
-            "heard_just_now": " ".join(seen.heard),
+            "new_when_you_waited": [*self._passages] or None,
+            "heard_before": " ".join(seen.heard[:split]),
+            "heard_just_now": " ".join(seen.heard[split:]),
             "likeness_to_the_awaited_sound": seen.sound_match,
         }
         return {name: value for name, value in report.items() if value is not None}

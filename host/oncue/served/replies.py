@@ -1,13 +1,16 @@
 """Reading the one action in a served model's reply. A real phone is at stake, so nothing is guessed."""
 
 import re
-from itertools import pairwise
 
 from oncue.scoring.guesses import Guess, named_guess, objects_in
 from oncue_device.actions import GRID, SWIPES, Action, Kind, swipe
 
 _MAX_LENGTH = 20_000  # of a reply's end, where its action stands
-_ONLY_PUNCTUATION = re.compile(r'(</?tool_call>|```(json)?|"(name|mobile_use|arguments)"|[\W\d])*')
+_NAMING = {"action", "action_type"}
+_WRAPPING = re.compile(r"```|</?tool_call>")
+_SEQUEL = re.compile(  # what stands between the steps of a plan, where reasoning would have more to say
+    r"(?:tool_call|json|name|mobile_use|arguments|and|then|next|after that|step|finally|[\W\d])*", re.IGNORECASE
+)
 
 
 class UnusableReply(ValueError):
@@ -19,14 +22,15 @@ def read_action(reply: str) -> Action:
     answer = reply.rpartition("</think>")[2][-_MAX_LENGTH:]
     if "<think>" in answer:
         raise UnusableReply("it ended while still thinking")
-    wrapped = re.findall(r"<tool_call>.*?</tool_call>", answer, re.DOTALL)
-    for text in ("".join(wrapped), "".join(re.findall(r"```.*?```", answer, re.DOTALL)), answer):
-        if found := [(guess, span) for fields, span in objects_in(text) if (guess := named_guess(fields))]:
-            for (first, (_, end)), (second, (start, _)) in pairwise(found[-2:]):
-                if first != second and _ONLY_PUNCTUATION.fullmatch(text[end:start]):
-                    raise UnusableReply("it lists several actions")
-            return _whole(found[-1][0])
-    raise UnusableReply("it holds no action")
+    found = [(named_guess(fields), *span) for fields, span in objects_in(answer) if _NAMING & fields.keys()]
+    if not found or (last := found[-1])[0] is None:
+        raise UnusableReply("it holds no action that exists")
+    if len(found) > 1 and found[-2][0] != last[0]:
+        between = answer[found[-2][2] : last[1]]
+        is_afterthought = len(_WRAPPING.findall(between)) % 2 and not _WRAPPING.search(answer, last[2])
+        if is_afterthought or _SEQUEL.fullmatch(between):
+            raise UnusableReply("it gives several actions")
+    return _whole(last[0])
 
 
 def _whole(guess: Guess) -> Action:

@@ -11,7 +11,7 @@ from oncue import compact
 from oncue.models import Model
 from oncue.observation import Observation, Picture
 from oncue.policy.channels import backbone_features
-from oncue.policy.decoding import Menu
+from oncue.policy.decoding import ActionTree
 from oncue.policy.dialect import CompactDialect
 from oncue.policy.prompt import Patch, tile_pixels
 from oncue.policy.reader import Reading
@@ -78,7 +78,7 @@ class Stock:
         residual = torch.from_numpy(backend.run("focus", features[None])[0][0])
         menu, end = self._dialect.choices(assessment, reading.grid), model.generation_config.eos_token_id
 
-        def place_after(written: Any) -> Menu:
+        def place_after(written: Any) -> ActionTree:
             place = menu
             for token in written[len(tokens) :].tolist():
                 place = place.branches.get(token, place)

@@ -42,13 +42,14 @@ def export(
     from oncue.datasets.collection import open_dataset
     from oncue.exporting import ensure_exported
     from oncue.models import Model
+    from oncue.staging import staged
     from oncue_export import android, assembly
     from oncue_export.precision import FOR_PHONES, read_choices
 
     chosen, episodes = Model.choose(model, adapter), [entry.folder for entry in open_dataset(data)] if data else None
     if not (chosen.checkpoint or model == compact.NAME):
         raise InputError(f"{model} cannot be exported. Give compact, or a Qwen family's id or folder.")
-    with assembly.staged(out) as folder:
+    with staged(out) as folder:
         cached = ensure_exported(chosen.checkpoint, chosen.adapter, say)
         graphs = dict(assembly.graphs_of(cached, adapter_only))
         if target == "android":

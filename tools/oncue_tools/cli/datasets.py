@@ -26,7 +26,7 @@ def generate(
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
     """Generate demonstrations in the simulated world."""
-    from oncue.datasets.exchange import require_empty
+    from oncue.staging import require_empty
     from oncue_tools.data import episodes as drills
     from oncue_tools.data.tasks import generate_tasks
     from oncue_tools.suite.catalogue import choose_templates

@@ -51,6 +51,8 @@ def evaluate(
     """Score a model on recorded steps, or on the simulated phone's tasks."""
     if (data is None) == (suite is None):
         raise InputError("Give either a dataset's PATH or --suite held-out.")
+    if suite and (frozen or predictions or split or mode != "corrected"):
+        raise InputError("--frozen, --predictions, --split and --mode are for a dataset. Leave them out with --suite.")
     chosen = choose_model(model, adapter, backend, served_name, server_timeout)
     if data and chosen.server:
         raise InputError("A served model is scored closed loop. Use --suite, or give its answers as --predictions.")

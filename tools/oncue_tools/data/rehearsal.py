@@ -10,7 +10,7 @@ from oncue.compact import CLIP_FRAMES
 from oncue.observation import Decision, Observation, Picture, remembered
 from oncue.senses.pixels import clip_frame
 from oncue.trajectory import Episode, Outcome, TrajectoryWriter, Verdict
-from oncue_device.actions import COMPLETE, IMPOSSIBLE, WAIT, Action, Kind, swipe, to_pixels
+from oncue_device.actions import Action, Kind, swipe, to_pixels
 from oncue_device.arrays import Floats
 from oncue_device.control import KEY_CODES
 from oncue_device.state import DeviceState, Playback
@@ -76,7 +76,7 @@ class Rehearsal:
         )
         self._writer.intend(self._clock.now - self._began, observation, Decision(action))
         self._clock.now += _STEP_S
-        if action not in (WAIT, COMPLETE, IMPOSSIBLE):
+        if action.reaches_phone:
             self.carry_out(action)
         self.history = remembered(self.history, action)
         self._writer.conclude(self.screen)

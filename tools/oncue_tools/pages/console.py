@@ -17,7 +17,7 @@ from oncue.media import to_jpeg
 from oncue.observation import Decision, Observation
 from oncue.recording.gestures import Gesture
 from oncue.recording.recorder import Recorder
-from oncue_device.actions import COMPLETE, IMPOSSIBLE, WAIT, Action
+from oncue_device.actions import WAIT, Action
 from oncue_device.buffers import Frame
 from oncue_device.errors import DeviceError, OnCueError
 from oncue_device.phone import Phone
@@ -159,7 +159,7 @@ class Console:
                 finish(order.success)
             elif order.gesture:
                 self._recorder.touch(order.gesture)
-            elif order.action and order.action not in (WAIT, COMPLETE, IMPOSSIBLE):
+            elif order.action and order.action.reaches_phone:
                 self._recorder.act(order.action)
         except ValidationError:
             return _text(HTTPStatus.BAD_REQUEST, "That is not an action.")

@@ -1,0 +1,31 @@
+"""Folders that appear whole or not at all."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from oncue.trajectory.records import UNFINISHED_SUFFIX
+from oncue_device.errors import InputError
+
+
+def require_empty(out: Path) -> None:
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} is not empty. Give a new or empty folder.")
+
+
+@contextmanager
+def staged(out: Path) -> Iterator[Path]:
+    """Where to make the folder, which becomes `out` if all goes well."""
+    require_empty(out)
+    if (out := out.resolve()) == Path.cwd().resolve():
+        raise InputError("The current folder cannot be replaced. Give a new folder inside it.")
+    unfinished = out.with_name(out.name + UNFINISHED_SUFFIX)
+    shutil.rmtree(unfinished, ignore_errors=True)  # of a killed attempt
+    try:
+        yield unfinished
+        if out.is_dir():
+            out.rmdir()
+        unfinished.rename(out)
+    finally:
+        shutil.rmtree(unfinished, ignore_errors=True)
