@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-phone test-rest lint install
+.PHONY: demo test test-phone test-rest test-slow lint install
 
 demo: install
 	$(BIN)/agent demo
@@ -11,10 +11,13 @@ test: .venv/dev
 	$(MAKE) --keep-going --jobs 2 --output-sync test-phone test-rest
 
 test-phone:
-	OMP_NUM_THREADS=1 $(BIN)/pytest -m phone --numprocesses 2 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m 'phone and not slow' --numprocesses 2 --dist worksteal
 
 test-rest:
-	OMP_NUM_THREADS=1 nice -n 19 $(BIN)/pytest -m 'not phone'
+	OMP_NUM_THREADS=1 nice -n 19 $(BIN)/pytest -m 'not phone and not slow'
+
+test-slow: .venv/dev
+	$(BIN)/pytest -m slow
 
 lint: .venv/dev
 	$(BIN)/ruff check .

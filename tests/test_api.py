@@ -92,10 +92,9 @@ def test_the_manuals_programs(rig, command, speech, tmp_path):
     assert done.returncode == 0 and "media_pause" in done.stdout and phone.events("paused"), done.stderr
     phone.stop()
 
-    (tmp_path / "test_app.py").write_text(
-        f"{test}\n{test.replace('def test_', 'def test_2').replace('placed', 'lost')}".replace("=10", "=8")
-    )
-    phone = rig.add_phone("--play", speech(TALK, after_s=3))
+    failing = "def test_more(oncue_phone):\n    oncue_phone.wait_for('order has been lost', timeout_s=1)"
+    (tmp_path / "test_app.py").write_text(f"{test}\n{failing}")
+    phone = rig.add_phone("--play", speech(TALK, after_s=5))
     done = command("--oncue-serial", phone.serial, prefix=[sys.executable, "-m", "pytest"], cwd=tmp_path)
     assert "1 failed, 1 passed" in done.stdout and "CueTimeoutError" in done.stdout, done.stdout
 

@@ -10,7 +10,7 @@ import pytest
 
 from oncue.bundle import MANIFEST_FILE
 from oncue.models import Model
-from oncue_device.errors import InputError, OnCueError
+from oncue_device.errors import InputError
 from oncue_export.precision import read_choices
 from oncue_tools.cli.main import app
 
@@ -57,12 +57,6 @@ def test_truncated_mismatched_and_newer_bundles_are_refused_by_name(bundles, ada
         Model.choose(str(bundles / "whole"), adapter)
     with pytest.raises(InputError, match="not empty"):
         cli("export", "--out", adapter)
-
-
-def test_a_precision_that_disagrees_is_refused_and_leaves_nothing(cli, tmp_path):
-    with pytest.raises(OnCueError, match=r"agrees with PyTorch on \d/2 actions and \d+/\d+ words"):
-        cli("export", "--out", tmp_path / "bundle", "--precision", "int4", "--steps", 2)
-    assert not list(tmp_path.iterdir())
 
 
 def test_precisions_are_chosen_for_each_graph():

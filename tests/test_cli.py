@@ -85,6 +85,7 @@ def test_doctor(rig, command, speech, faults, failing):
     assert failing or "dBFS" in checks["audio"]["detail"]
 
 
+@pytest.mark.slow
 def test_an_interrupted_export_leaves_nothing_broken(agent, rig, command, tmp_path):
     """With the frozen models in place, so that only the adapter is exported."""
     *frozen, own = ExportCache.of(None, agent.model.adapter).parts

@@ -19,7 +19,7 @@ from oncue.policy.policy import Policy
 from oncue.scoring.guesses import parse_guess
 from oncue.trajectory import read_steps
 from oncue_device.actions import COMPLETE, WAIT, Action, Key, Kind, drag, press
-from oncue_device.errors import InputError
+from oncue_device.errors import InputError, OnCueError
 from oncue_device.state import DeviceState
 
 random = np.random.default_rng(0)
@@ -105,6 +105,10 @@ def test_the_cached_path_equals_stock_generate(backend, seed):
     np.testing.assert_allclose(ours, torch.cat(stock.logits), atol=2e-3)
 
 
+ONE_AND_THE_SLOW = [tiny.FAMILIES[0], *(pytest.param(name, marks=pytest.mark.slow) for name in tiny.FAMILIES[1:])]
+
+
+@pytest.mark.parametrize("folder", ONE_AND_THE_SLOW, indirect=True)
 def test_a_bundle_reads_and_answers_as_pytorch_does(folder, cli, tmp_path):
     """On other sizes and lengths than the traced ones, with no processor but ours."""
     model = Model.choose(str(folder))
@@ -119,6 +123,10 @@ def test_a_bundle_reads_and_answers_as_pytorch_does(folder, cli, tmp_path):
         np.testing.assert_allclose(got.projected, wanted.projected, atol=5e-3)
         assert policies[0].decide(seen).action == policies[1].decide(seen).action
 
+    with pytest.raises(OnCueError, match=r"agrees with PyTorch on [0-2]/3 actions"):  # four bits wreck one so small
+        cli("export", "--model", folder, "--out", tmp_path / "small", "--precision", "decoder=int4", "--steps", 3)
+    assert [path.name for path in tmp_path.iterdir()] == ["bundle"]
+
 
 def test_control_tokens_in_a_goal_are_only_text_and_media_may_be_absent(backend):
     policy = Policy(backend)
@@ -131,6 +139,7 @@ def test_control_tokens_in_a_goal_are_only_text_and_media_may_be_absent(backend)
     assert len(policy.decide(Observation("go home", None, DeviceState())).priorities) == 7
 
 
+@pytest.mark.parametrize("folder", ONE_AND_THE_SLOW, indirect=True)
 def test_the_papers_recipe_trains_and_its_adapter_fits_only_those_weights(folder, cli, tmp_path):
     (tmp_path / "1.png").write_bytes(to_png(SEEN.screen.pixels))
     row = {"app": "a", "step_index": 0, "image_path": "1.png", "image_width": 140, "image_height": 300}

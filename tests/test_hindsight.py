@@ -171,7 +171,7 @@ def test_a_closed_gate_gives_exactly_grpo_and_says_so(run, monkeypatch):
     assert scores["rollouts"]["tries"] == 3 and "accepted nothing yet (wrong_value 100%)" in said[-1]
 
 
-@pytest.mark.parametrize("trains", ["adapter", "lora", "model"])
+@pytest.mark.parametrize("trains", ["adapter", "lora", pytest.param("model", marks=pytest.mark.slow)])
 def test_a_killed_run_resumes_exactly_and_its_weights_load(run, monkeypatch, trains):
     monkeypatch.setattr(optimise, "_SAVE_EVERY_S", 0)
     settings, seen = ["ghd", f"trains={trains}", "rollouts.gate=false", "method.reasoning=4"], []
@@ -197,6 +197,17 @@ def test_a_killed_run_resumes_exactly_and_its_weights_load(run, monkeypatch, tra
     )
     hidden = [backend.extend(backend.empty_cache(), backend.embed([5, 6, 7]))[0] for backend in (plain, tuned)]
     assert np.array_equal(*hidden) == (trains == "adapter") == whole["focus.to_residual.weight"].any()
+
+
+@pytest.mark.slow
+def test_lora_weights_are_merged_into_a_bundle(run, cli, tmp_path):
+    run("merged", "sft", "trains=lora", "adapter.learning_rate=0.05")
+    adapter, bundle = run.folder / "merged" / ADAPTER_FILE, tmp_path / "bundle"
+    cli("export", "--model", run.checkpoint, "--adapter", adapter, "--out", bundle, "--min-agreement", 0)
+    models = Model.choose(str(run.checkpoint)), Model.choose(str(run.checkpoint), adapter), Model.choose(str(bundle))
+    backends = [model.load(print) for model in models]
+    plain, tuned, exported = (one.extend(one.empty_cache(), one.embed([5, 6, 7]))[0] for one in backends)
+    assert abs(exported - tuned).max() < 1e-3 < abs(plain - tuned).max()
 
 
 @pytest.mark.parametrize("told", ["nothing", "action", "reasoning", "all"])

@@ -1,5 +1,7 @@
 """The senses and the policy together on recorded sound, with no phone and no clock."""
 
+from dataclasses import replace
+
 import av
 import numpy as np
 import pytest
@@ -102,6 +104,21 @@ def test_look_alikes_do_not_fire(agent, goal, before, cue):
     fired = pauses_at(agent, goal, moments)
     heard = next(plain_words(" ".join(words)) for seconds, words, _ in moments if seconds == fired)
     assert len(heard) >= len(before.split()) and alike("".join(heard[-8:]), "".join(plain_words(cue))) > 80, heard
+
+
+def test_a_sentence_that_is_written_twice_at_once_is_heard_once(agent, monkeypatch):
+    """Whisper does this now and then on sound that has just stopped."""
+    samples, hearing = speak("Next on the list we have voting, and you can skip this."), Hearing(agent.recogniser)
+    transcribe = agent.recogniser.transcribe
+    hearing.feed(samples)
+    hearing.settle()
+    monkeypatch.setattr(
+        agent.recogniser, "transcribe", lambda *given: replace(said := transcribe(*given), words=said.words * 2)
+    )
+    for _ in range(4):
+        hearing.feed(np.zeros(PACKET, np.float32))
+        hearing.listen()
+    assert plain_words(" ".join(hearing.words()[0])).count("voting") == 1
 
 
 def test_words_that_have_been_taken_never_come_again(agent):

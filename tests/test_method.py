@@ -149,6 +149,7 @@ def test_what_each_ablation_can_see(method, priorities_vary, residual_varies):
     assert [not torch.allclose(*pair) for pair in (priorities, residual)] == [priorities_vary, residual_varies]
 
 
+@pytest.mark.slow
 def test_onnx_and_pytorch_choose_the_same_actions(shipped, onnx_backend, tmp_path):
     generate(tmp_path, 10, seed=7, progress=lambda items, _: items)
     observations = [step.observation for episode in find_episodes(tmp_path) for step in read_steps(episode)]

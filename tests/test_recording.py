@@ -182,6 +182,7 @@ def test_the_command_asks_at_the_end_and_a_kill_keeps_every_step(stage, command,
     assert poll(lambda: stage.shell("ps") == "" or None, 5)
 
 
+@pytest.mark.slow
 def test_a_recording_a_run_and_an_import_train_and_score_alike(stage, record, cli, tmp_path):
     stage, data = stage(), tmp_path / "recorded"
     record(stage, "tap Settings", lambda hand: hand.tap("Settings"))

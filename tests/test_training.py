@@ -119,6 +119,7 @@ def test_early_stopping_ends_on_the_best_weights(tmp_path):
     assert len(seen) == 4 and line.bias.item() == seen[1] != seen[-1]
 
 
+@pytest.mark.slow
 def test_tagged_goals_train_a_new_tagger(data, tmp_path):
     (tmp_path / "small.toml").write_text(SMALL)
     scores = train(Recipe.load(str(tmp_path / "small.toml")), data, tmp_path, quietly, print)

@@ -17,6 +17,7 @@ from oncue.senses.hearing import HOP_S, Hearing
 from oncue.senses.sight import View
 from oncue.senses.sounds import SoundMatcher
 from oncue.session import RunOptions, Session
+from oncue.spelling import plain_words
 from oncue.stopwatch import Stopwatch
 from oncue.trajectory import Outcome, TrajectoryWriter
 from oncue_device.actions import COMPLETE, IMPOSSIBLE, WAIT, Action
@@ -59,7 +60,7 @@ class Loop:
         self._wording: frozenset[str] | None = None  # as the policy last saw it; None wakes it
         self._changed = False
         self._moves = 0
-        self._expects_until = 0.0
+        self._expects_until, self._expected = 0.0, tuple[str, ...]()
         self._watch = Stopwatch()
 
     @property
@@ -122,6 +123,7 @@ class Loop:
             return False
         if not clause.may_end_among(self.hearing.unsettled[-1:]) or clause.may_end_among(heard[len(heard) - new :]):
             return False
+        self._expected = self.hearing.words(with_unsettled=True)[0]
         self.policy.decide_on(self.policy.relevance.assess(self._observe(self._scene, True), self.progress))
         return True
 
@@ -142,6 +144,8 @@ class Loop:
 
     def _observe(self, scene: _Scene, with_unsettled: bool = False) -> Observation:
         heard, new_words = self.hearing.words(with_unsettled)
+        if [*map(plain_words, heard)] == [*map(plain_words, self._expected)]:
+            heard = self._expected  # other punctuation would spoil the step that is ready
         return Observation(
             goal=self.goal.text,
             screen=scene.view.screen,
@@ -233,7 +237,11 @@ class Loop:
                 self.writer.conclude(None, str(error))
                 self._wording = None
                 raise
-        self.hearing.mark_judged()
+        # A revised transcript must not bring a mention round again, to be counted or acted on twice.
+        if assessment.is_mentioned and (action.reaches_phone or assessment.clause.occasion > 1):
+            self.hearing.take()
+        else:
+            self.hearing.mark_judged()
         if self.sounds:
             self.sounds.reset()
         self.progress = replace(assessment.after(action), plan=self.goal.plan)

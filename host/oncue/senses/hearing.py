@@ -28,6 +28,7 @@ _WINDOW = _chunks(7.0)  # past this, the window rolls on
 _MAX_WINDOW = _chunks(10.0)
 _OVERLAP = _chunks(3.0)  # heard again after a roll, so that no cue is cut in two
 _OVERLAP_WORDS = 20
+_ECHO_WORDS, _WORDS_A_SECOND = 4, 6
 CONTEXT_WORDS = 24  # shown to the policy before the new ones
 
 
@@ -43,6 +44,7 @@ class Hearing:
         self._window: list[Floats] = []
         self._voiced = self._quiet = self._unheard = 0  # in chunks
         self._latest = Transcript()
+        self._believed = (0, 0)  # the words and the chunks of the last pass with no echo
         self._earlier: list[str] = []  # from before this window
         self._overlapping: list[str] = []  # the last window's final words, which this one may repeat
         self._candidate: list[str] = []  # after `_earlier`, as the last pass heard them
@@ -100,11 +102,22 @@ class Hearing:
         self._unheard = 0
         if not self._latest.words:
             return
-        previous, self._candidate = self._candidate, self._joined(self._latest.words)
+        previous, self._candidate = self._candidate, self._joined(self._without_echo(self._latest.words))
         # On audio that stops mid-word Whisper guesses the rest, so words count once two passes agree.
         blocks = _aligned(previous, self._candidate).get_matching_blocks()
         agreed = max((block.b + block.size for block in blocks if block.size), default=0)
         self._settled = self._candidate if final else self._candidate[:agreed]
+
+    def _without_echo(self, words: Sequence[str]) -> Sequence[str]:
+        """Whisper may write a sentence twice, which would be a second mention. Nobody could have said it so fast."""
+        known, chunks = self._believed
+        if len(words) - known > _ECHO_WORDS + _WORDS_A_SECOND * (len(self._window) - chunks) * _CHUNK / SAMPLE_RATE:
+            runs = [plain_words(" ".join(words[n : n + _ECHO_WORDS])) for n in range(len(words) - _ECHO_WORDS + 1)]
+            for start in range(max(known - 2, _ECHO_WORDS), len(runs)):
+                if runs[start] in runs[: start - _ECHO_WORDS + 1]:
+                    return words[:start]
+        self._believed = len(words), len(self._window)
+        return words
 
     def _joined(self, words: Sequence[str]) -> list[str]:
         """The overlap's words once, and without the fragment that the cut may have left at the start."""
@@ -123,7 +136,7 @@ class Hearing:
         self._settled = settled
 
     def _start_window(self, chunks: list[Floats], earlier: list[str], overlapping: list[str]) -> None:
-        self._window, self._latest = chunks, Transcript()
+        self._window, self._latest, self._believed = chunks, Transcript(), (0, 0)
         self._earlier, self._overlapping, self._candidate, self._settled = earlier, overlapping, overlapping, []
 
     def settle(self) -> None:
