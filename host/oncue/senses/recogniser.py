@@ -44,14 +44,16 @@ class Transcript:
 
 class Recogniser:
     def __init__(self, backend: Backend) -> None:
-        self._backend = backend
+        self._backend, self._is_warm = backend, False
         self._filters = backend.table("mel_filters")
         self._tokenizer = backend.tokenizer("recogniser")
         self._end = token_id(self._tokenizer, "<|endoftext|>")
 
     def warm_up(self) -> None:
         """A first pass is slow."""
-        self.transcribe(np.zeros(SAMPLE_RATE, np.float32))
+        if not self._is_warm:
+            self.transcribe(np.zeros(SAMPLE_RATE, np.float32))
+            self._is_warm = True
 
     def transcribe(self, samples: Floats, draft: Sequence[int] = (), language: Language = "en") -> Transcript:
         """The greedy transcript. A draft makes it faster, and changes it only by rounding."""
