@@ -92,7 +92,9 @@ class Agent:
 
     def warm_up(self) -> None:
         """Loads everything now."""
-        self.policy.warm_up(self.policy.relevance.assess(Observation("pause", None, DeviceState())))
+        self.policy.warm_up(
+            self.policy.relevance.assess(Observation("pause when they mention rain", None, DeviceState()))
+        )
         self.recogniser.warm_up()
 
     def decider(self, options: RunOptions) -> Decider:

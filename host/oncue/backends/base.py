@@ -81,7 +81,7 @@ class Backend(Protocol):
     def config(self) -> AdapterConfig: ...
 
     def load_all(self) -> None:
-        """Otherwise each network loads when it is first used."""
+        """Starts on every network. Otherwise each loads when it is first used."""
 
     def tokenizer(self, model: TextModel) -> Tokenizer: ...
 

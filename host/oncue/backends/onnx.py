@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -16,7 +17,7 @@ from oncue.backends.base import Cache, Graph, Prefiller, Table, TextModel
 from oncue.bundle import Bundle
 from oncue_device.arrays import Floats
 
-_MAX_THREADS = 4  # leaves a larger machine's other cores to its user
+_THREADS = min(os.cpu_count() or 1, 4)  # leaves a larger machine's other cores to its user
 
 
 class Runner(Protocol):
@@ -37,7 +38,7 @@ class Session:
     def __init__(self, path: Path) -> None:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
-        options.intra_op_num_threads = min(os.cpu_count() or 1, _MAX_THREADS)
+        options.intra_op_num_threads = _THREADS
         options.enable_mem_pattern = False  # a plan is kept for every input shape ever seen, and lengths keep changing
         # Each graph has a pool of its own, which must not spin while another graph runs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
@@ -57,11 +58,15 @@ class OnnxBackend:
     def __init__(self, bundle: Bundle, engine: Engine = Session) -> None:
         self._bundle = bundle
         self.config, self.method = bundle.config, bundle.config.method
-        self._session: Callable[[str], Runner] = cache(lambda name: engine(bundle.graph(name)))
+        loaders = ThreadPoolExecutor(_THREADS)
+        self._loading = cache(lambda name: loaders.submit(engine, bundle.graph(name)))
+
+    def _session(self, name: str) -> Runner:
+        return self._loading(name).result()
 
     def load_all(self) -> None:
-        for name in self._bundle.manifest.graphs:
-            self._session(name)
+        for name in sorted(self._bundle.manifest.graphs, key=lambda name: (name == "vision", name != "decoder")):
+            self._loading(name)
 
     @property
     def prefiller(self) -> Prefiller | None:

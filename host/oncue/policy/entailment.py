@@ -1,8 +1,10 @@
 """Whether some words bring up a topic. Likeness alone cannot tell a dog among pets from a pear among apples."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
+from tokenizers import Tokenizer
 
 from oncue.backends.base import Backend
 
@@ -13,9 +15,14 @@ _WORDS, _MAX_TOKENS = 16, 128
 
 class Entailment:
     def __init__(self, backend: Backend) -> None:
-        self._backend, self._tokenizer = backend, backend.tokenizer("entailment")
-        self._tokenizer.encode_special_tokens = True
-        self._tokenizer.enable_truncation(_MAX_TOKENS)
+        self._backend = backend
+
+    @cached_property
+    def _tokenizer(self) -> Tokenizer:
+        tokenizer = self._backend.tokenizer("entailment")  # which takes a third of a second
+        tokenizer.encode_special_tokens = True
+        tokenizer.enable_truncation(_MAX_TOKENS)
+        return tokenizer
 
     def probability(self, topic: str, heard: Sequence[str]) -> float:
         tokens = self._tokenizer.encode(" ".join(heard[-_WORDS:]), _CLAIM.format(topic)).ids

@@ -47,7 +47,7 @@ def _plural(word: str, other: str) -> bool:
 
 class Matcher:
     def __init__(self, encoder: SentenceEncoder, backend: Backend) -> None:
-        self._encoder, self._entailment = encoder, Entailment(backend)
+        self._encoder, self.entailment = encoder, Entailment(backend)
         background = backend.table("background")  # for each scale, the mean and covariance of ordinary speech
         self._means, self._covariances = background[:, 0], background[:, 1:]
 
@@ -92,7 +92,7 @@ class Matcher:
             beyond_part=beyond_part,
             surprise=surprise,
             passage=passage,
-            entailment=self._entailment.probability(cue, heard) if is_in_doubt else 0,
+            entailment=self.entailment.probability(cue, heard) if is_in_doubt else 0,
         )
 
     def _meaning(self, wanted: Sequence[str], part: Sequence[str], heard: Sequence[str], ends: range) -> list[float]:

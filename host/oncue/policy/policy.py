@@ -68,6 +68,7 @@ class Policy:
 
     def warm_up(self, assessment: Assessment) -> None:
         self._backend.load_all()
+        self.relevance.warm_up(assessment.progress.plan)
         self.decide_on(assessment)
 
     def prepare(self, assessment: Assessment) -> Iterator[None]:

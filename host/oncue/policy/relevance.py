@@ -8,7 +8,7 @@ from oncue import mandarin
 from oncue.backends.base import Backend
 from oncue.observation import Observation
 from oncue.policy.assessment import Assessment
-from oncue.policy.goal import SWITCH_VERBS, Clause, Trigger, Verb, awaiting_sound, read_plan
+from oncue.policy.goal import SWITCH_VERBS, Clause, Plan, Trigger, Verb, awaiting_sound, read_plan
 from oncue.policy.matching import SCALES, Match, Matcher
 from oncue.policy.menus import menus_among
 from oncue.policy.progress import Progress
@@ -29,6 +29,10 @@ class Relevance:
         self._encoder, self.menus = encoder, set(backend.config.menus)
         self.read = lru_cache(16)(lambda goal: read_plan(goal, encoder, backend))
         self.rank = lru_cache(16)(Ranker(encoder).rank)
+
+    def warm_up(self, plan: Plan) -> None:
+        for clause in [clause for clause in plan if clause.trigger is Trigger.TOPIC][:1]:
+            self._matcher.entailment.probability(clause.text, ())
 
     def begin(self, observation: Observation) -> Progress:
         """For an episode's first known step; any earlier actions count towards the first clause."""

@@ -53,7 +53,7 @@ class ServedPolicy:
         self._descriptions: dict[Action, str] = {}
 
     def warm_up(self, assessment: Assessment) -> None:
-        """A call would cost money, and the first step makes one at once."""
+        self.relevance.warm_up(assessment.progress.plan)
 
     def prepare(self, assessment: Assessment) -> Iterator[None]:
         yield from ()
