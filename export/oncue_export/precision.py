@@ -125,6 +125,7 @@ def _by_block(model: onnx.ModelProto, bits: int) -> Any:
     """A scale for each few values, of weights and of activations, confines a decoder's outliers to their block."""
     from onnxruntime.quantization import matmul_nbits_quantizer
 
+    logging.getLogger().setLevel(logging.WARNING)  # that import turns every library's chatter on
     matmul_nbits_quantizer.logger.setLevel(logging.ERROR)
     quantiser = matmul_nbits_quantizer.MatMulNBitsQuantizer(
         model, bits, _BLOCK, is_symmetric=True, accuracy_level=_INT8_PRODUCTS

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from oncue.bundle import Bundle
     from oncue.models import Model
 
+_SAMPLE_SEED = 1  # the shipped adapter was trained on 0
+
 
 def export(
     out: Annotated[Path, typer.Option(help="A new folder.")],
@@ -73,14 +75,17 @@ def _agreement(
     from tempfile import TemporaryDirectory
 
     from oncue.backends.native_onnx import open_backend
+    from oncue.trajectory import find_episodes
     from oncue_export import agreement
-    from oncue_tools.data.tasks import endless_tasks
+    from oncue_tools.data import episodes as drills
 
     say("Comparing it with PyTorch")
     backends = model.in_torch(), open_backend(bundle)
     with TemporaryDirectory() as folder:
+        if not episodes:  # drills have more close calls than the suite's tasks, on which even four bits agree
+            drills.generate(Path(folder), steps + 1, _SAMPLE_SEED, lambda items, _: items)
         found = {
-            "actions": agreement.on_actions(*backends, episodes or endless_tasks(Path(folder)), steps),
+            "actions": agreement.on_actions(*backends, episodes or find_episodes(folder), steps),
             "words": agreement.on_words(*backends),
         }
     if found["actions"].percent < least or found["words"].percent < min(least, agreement.ENOUGH_WORDS):
