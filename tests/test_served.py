@@ -107,6 +107,7 @@ def serve(monkeypatch):
         ('<think>Maybe ```{"action_type": 8}```</think>{"action_type": 0, "coordinate": [120.0, 340]}', TAP),
         ('I could do {"action_type": "BACK"}, but it is not time. So: {"action_type": -1}', WAIT),
         ('{"action_type": "KEY", "key": "MEDIA_PAUSE"} is my answer.', press(Key.MEDIA_PAUSE)),
+        ('{"action": {"action_type": -1, "later": {"action": "back"}}}', WAIT),
         ('{"action_type": "swipe_up"}', swipe(Kind.SWIPE_UP)),
     ],
 )

@@ -22,7 +22,11 @@ def read_action(reply: str) -> Action:
     answer = reply.rpartition("</think>")[2][-_MAX_LENGTH:]
     if "<think>" in answer:
         raise UnusableReply("it ended while still thinking")
-    found = [(named_guess(fields), *span) for fields, span in objects_in(answer) if _NAMING & fields.keys()]
+    found: list[tuple[Guess | None, int, int]] = []
+    for fields, (start, end) in objects_in(answer):
+        is_named = any(not isinstance(fields[key], dict) for key in _NAMING & fields.keys())
+        if is_named and not (found and start < found[-1][2]):  # one inside another is only a remark
+            found.append((named_guess(fields), start, end))
     if not found or (last := found[-1])[0] is None:
         raise UnusableReply("it holds no action that exists")
     if len(found) > 1 and found[-2][0] != last[0]:
