@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from onnx import numpy_helper
 
 import tiny
 from oncue.agent import Agent, RunOptions
@@ -21,6 +22,7 @@ from oncue.trajectory import read_steps
 from oncue_device.actions import COMPLETE, WAIT, Action, Key, Kind, drag, press
 from oncue_device.errors import InputError, OnCueError
 from oncue_device.state import DeviceState
+from oncue_export import precision
 
 random = np.random.default_rng(0)
 
@@ -109,7 +111,7 @@ ONE_AND_THE_SLOW = [tiny.FAMILIES[0], *(pytest.param(name, marks=pytest.mark.slo
 
 
 @pytest.mark.parametrize("folder", ONE_AND_THE_SLOW, indirect=True)
-def test_a_bundle_reads_and_answers_as_pytorch_does(folder, cli, tmp_path):
+def test_a_bundle_reads_and_answers_as_pytorch_does(folder, cli, tmp_path, monkeypatch):
     """On other sizes and lengths than the traced ones, with no processor but ours."""
     model = Model.choose(str(folder))
     stock = model.in_torch()
@@ -123,8 +125,14 @@ def test_a_bundle_reads_and_answers_as_pytorch_does(folder, cli, tmp_path):
         np.testing.assert_allclose(got.projected, wanted.projected, atol=5e-3)
         assert policies[0].decide(seen).action == policies[1].decide(seen).action
 
-    with pytest.raises(OnCueError, match=r"agrees with PyTorch on [0-2]/3 actions"):  # four bits wreck one so small
-        cli("export", "--model", folder, "--out", tmp_path / "small", "--precision", "decoder=int4", "--steps", 3)
+    def wreck(graph):
+        for tensor in graph.initializer:
+            if len(tensor.dims) == 2 and tensor.data_type == tensor.FLOAT:
+                tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor)[::-1].copy(), tensor.name))
+
+    monkeypatch.setattr(precision, "_halve", wreck)
+    with pytest.raises(OnCueError, match=r"agrees with PyTorch on [0-2]/3 actions"):
+        cli("export", "--model", folder, "--out", tmp_path / "small", "--precision", "decoder=fp16", "--steps", 3)
     assert [path.name for path in tmp_path.iterdir()] == ["bundle"]
 
 
