@@ -19,7 +19,6 @@ from oncue_device.errors import DeviceError, InputError, LinkLostError
 
 _T = TypeVar("_T")
 TIMEOUT_S = 10.0
-PHONE_WAIT_S = 5.0  # for one that is being plugged in or started
 _POLL_S = 0.05
 _KEPT_OUTPUT = 8192
 _STATE_FIXES = {

@@ -17,7 +17,6 @@ from oncue.senses.recogniser import Language
 from oncue.senses.sounds import SoundMatcher
 from oncue.session import Session
 from oncue.spelling import plain_words
-from oncue_device.actions import WAIT
 from oncue_device.arrays import SAMPLE_RATE, Floats
 from oncue_device.buffers import AudioBuffer
 from oncue_device.errors import InputError, OnCueError
@@ -38,14 +37,14 @@ class CueTimeoutError(OnCueError, TimeoutError):
 class Listener:
     def __init__(self, session: Session, agent: Agent, secrets: Secrets, is_stopped: Callable[[], bool]) -> None:
         self._session, self._agent, self._secrets, self._is_stopped = session, agent, secrets, is_stopped
-        self._hearings: dict[Language, Hearing] = {}
+        self._hearing: Hearing | None = None
         # Words and sounds each get all the audio, so that waiting for one does not use up the other.
         self._for_words, self._for_sounds = AudioBuffer(threading.Event()), AudioBuffer(threading.Event())
 
     def forget(self) -> None:
         for audio in (self._session.phone.audio, self._for_words, self._for_sounds):
             audio.take()
-        self._hearings = {}
+        self._hearing = None
 
     def _turns(self, seconds: float, watching: bool = False) -> Iterator[None]:
         """Whenever there may be something new, and once more at the end."""
@@ -67,20 +66,23 @@ class Listener:
                 return
             session.phone.wake.wait(_IDLE_S)
 
-    def _hear(self, language: Language, seconds: float) -> Iterator[Hearing]:
-        if language not in self._hearings:
-            self._hearings = {language: Hearing(self._agent.recogniser, language)}
-        hearing = self._hearings[language]
+    def _hearing_in(self, language: Language) -> Hearing:
+        if self._hearing is None or self._hearing.language != language:
+            self._hearing = Hearing(self._agent.recogniser, language)
+        return self._hearing
+
+    def _hear(self, hearing: Hearing, seconds: float) -> Iterator[None]:
         for _ in self._turns(seconds):
             hearing.feed(self._for_words.take())
             while hearing.behind:
                 hearing.listen()
-            yield hearing
+            yield
 
     def listen(self, seconds: float, language: Language) -> str:
-        for _ in self._hear(language, seconds):
+        hearing = self._hearing_in(language)
+        for _ in self._hear(hearing, seconds):
             pass
-        (hearing := self._hearings[language]).settle()
+        hearing.settle()
         heard, new = hearing.words()
         hearing.take()
         return " ".join(self._secrets.hide_heard(heard)[len(heard) - new :])
@@ -93,12 +95,13 @@ class Listener:
         if how not in ("said", "topic"):
             raise InputError(f'There is no cue that is {how!r}. Use "said", "topic" or "shown".')
         words: tuple[str, ...] = ()
-        for hearing in self._hear("zh" if is_mandarin(cue) else "en", timeout_s):
+        hearing = self._hearing_in("zh" if is_mandarin(cue) else "en")
+        for _ in self._hear(hearing, timeout_s):
             heard, new = hearing.words()
             words = self._secrets.hide_heard(heard)
             # One at a time, so that what follows the cue is left for the next call.
             for end in range(len(heard) - new + 1, len(heard) + 1):
-                if ends_on_cue(self._agent, cue, heard[:end], is_topic=how == "topic"):
+                if _ends_on_cue(self._agent, cue, heard[:end], is_topic=how == "topic"):
                     hearing.take(but_last=len(heard) - end)
                     return " ".join(words[:end][-_QUOTED_WORDS:])
             hearing.mark_judged()
@@ -126,11 +129,9 @@ class Listener:
         raise CueTimeoutError(f"The sound did not come within {timeout_s:g} s. For a notification, use the whole mix.")
 
 
-def ends_on_cue(agent: Agent, cue: str, heard: tuple[str, ...], is_topic: bool) -> bool:
+def _ends_on_cue(agent: Agent, cue: str, heard: tuple[str, ...], is_topic: bool) -> bool:
     """A topic is judged as a run would judge it: by whether the policy would act."""
     clause = Clause(f"pause when they mention {cue}", Verb.PAUSE, Trigger.TOPIC if is_topic else Trigger.EXACT, (cue,))
     seen = Observation(clause.text, None, DeviceState(playback=Playback.PLAYING), heard=heard, new_words=1)
     found = agent.policy.relevance.assess(seen, Progress((clause,)))
-    if found.is_mentioned or not is_topic:
-        return found.is_mentioned
-    return found.has_any_evidence and agent.policy.decide_on(found).action != WAIT
+    return found.is_mentioned or (is_topic and agent.policy.would_act(found))

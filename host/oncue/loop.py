@@ -118,10 +118,13 @@ class Loop:
 
     def _anticipate(self) -> bool:
         """If a cue seems to have just been said, works out the step that would follow, and says so. It never acts."""
-        clause, (heard, new) = self.progress.clause, self.hearing.words()
+        clause = self.progress.clause
         if self._expects_until or not (self.policy.reads_ahead and clause.trigger in HEARD):
             return False
-        if not clause.may_end_among(self.hearing.unsettled[-1:]) or clause.may_end_among(heard[len(heard) - new :]):
+        if not clause.may_end_among(self.hearing.unsettled[-1:]):
+            return False
+        heard, new = self.hearing.words()
+        if clause.may_end_among(heard[len(heard) - new :]):  # a mention has settled already, and must not wait
             return False
         self._expected = self.hearing.words(with_unsettled=True)[0]
         self.policy.decide_on(self.policy.relevance.assess(self._observe(self._scene, True), self.progress))

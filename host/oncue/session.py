@@ -18,9 +18,10 @@ from oncue_device.arrays import Floats
 from oncue_device.errors import LinkLostError
 from oncue_device.feed import AudioChoice, Notify
 from oncue_device.folders import runs_folder
-from oncue_device.link import PHONE_WAIT_S, Link
+from oncue_device.link import Link
 from oncue_device.phone import Phone
 
+_PHONE_WAIT_S = 5.0  # for one that is being plugged in or started
 _T = TypeVar("_T")
 OnStep = Callable[[Observation, Decision], None]
 
@@ -65,7 +66,7 @@ class Session:
 
 def as_link(phone: Link | str | None) -> Link:
     """A serial's phone gets a moment to appear. None takes ANDROID_SERIAL, or the only one."""
-    return phone if isinstance(phone, Link) else Link.find(phone, PHONE_WAIT_S)
+    return phone if isinstance(phone, Link) else Link.find(phone, _PHONE_WAIT_S)
 
 
 @contextmanager

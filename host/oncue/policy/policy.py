@@ -17,7 +17,7 @@ from oncue.policy.progress import Progress
 from oncue.policy.reader import Reading
 from oncue.policy.relevance import Relevance
 from oncue.stopwatch import Stopwatch
-from oncue_device.actions import Action
+from oncue_device.actions import WAIT, Action
 from oncue_device.arrays import Floats
 
 
@@ -79,6 +79,10 @@ class Policy:
 
     def decide(self, observation: Observation, progress: Progress | None = None) -> Decision:
         return self.decide_on(self.relevance.assess(observation, progress))
+
+    def would_act(self, assessment: Assessment) -> bool:
+        """On a cue. With no trace of it a run must wait, so the backbone is not asked."""
+        return assessment.has_any_evidence and self.decide_on(assessment).action != WAIT
 
     def only_choice(self, assessment: Assessment) -> Action | None:
         """The action, where just one is offered."""

@@ -12,7 +12,6 @@ from oncue.models import Model
 from oncue.observation import Observation
 from oncue.policy.progress import Progress as Place
 from oncue.senses.hearing import CONTEXT_WORDS, transcribe
-from oncue_device.actions import WAIT
 from oncue_device.arrays import SAMPLE_RATE
 from oncue_device.errors import InputError
 from oncue_device.state import DeviceState, Playback
@@ -42,8 +41,7 @@ def measure(model: Model, script: Path, progress: Progress, say: Callable[[str],
             heard = (*heard[-CONTEXT_WORDS:], word)
             seen = Observation("", None, DeviceState(playback=Playback.PLAYING), heard=heard, new_words=1)
             for topic in places.keys() - fired[-1]:
-                found = relevance.assess(seen, places[topic])
-                if found.has_any_evidence and agent.policy.decide_on(found).action != WAIT:  # else a run must wait
+                if agent.policy.would_act(relevance.assess(seen, places[topic])):
                     fired[-1].add(topic)
     # The words of an aside are still in hearing during the next sentence, so a firing there is neither.
     wrong = [

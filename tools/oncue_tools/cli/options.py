@@ -43,9 +43,9 @@ def choose_model(
 
 
 def find_phone(serial: str | None) -> "Link":
-    from oncue_device.link import PHONE_WAIT_S, Link
+    from oncue.session import as_link
 
-    return Link.find(serial, PHONE_WAIT_S)
+    return as_link(serial)
 
 
 def run_options(
