@@ -22,7 +22,7 @@ Precisions = Mapping[str, Precision]
 FOR_RUNS: Precisions = dict.fromkeys(
     ("speech_encoder", "speech_decoder", "entailment", "embeddings", "output_head", "decoder", "vision"), "int8"
 )
-FOR_PHONES: Precisions = {**FOR_RUNS, "sentence": "int8", "vision": "int4"}  # the smallest that agrees
+FOR_PHONES: Precisions = {**FOR_RUNS, "sentence": "int8", "vision": "int4"}  # int4 throughout changes actions
 ADAPTER_GRAPHS = ("focus", "tagger")  # small, and always fp32
 
 _LARGE = 60_000  # values; smaller tensors are left alone

@@ -82,7 +82,7 @@ def _agreement(
     say("Comparing it with PyTorch")
     backends = model.in_torch(), open_backend(bundle)
     with TemporaryDirectory() as folder:
-        if not episodes:  # drills have more close calls than the suite's tasks, on which even four bits agree
+        if not episodes:
             drills.generate(Path(folder), steps + 1, _SAMPLE_SEED, lambda items, _: items)
         found = {
             "actions": agreement.on_actions(*backends, episodes or find_episodes(folder), steps),
