@@ -1,20 +1,24 @@
 """The Qwen families, on their real classes and processors at a tiny size."""
 
 import json
+import os
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from onnx import numpy_helper
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import tiny
 from oncue.agent import Agent, RunOptions
+from oncue.backends.graphed import GraphedDecoder, record_on_gpu
+from oncue.backends.networks import Networks
 from oncue.families import all_families
 from oncue.media import to_png
 from oncue.models import Model
 from oncue.observation import Observation, Picture
-from oncue.policy.channels import backbone_features
 from oncue.policy.grammar import Grammar
 from oncue.policy.policy import Policy
 from oncue.scoring.guesses import parse_guess
@@ -23,6 +27,7 @@ from oncue_device.actions import COMPLETE, WAIT, Action, Key, Kind, drag, press
 from oncue_device.errors import InputError, OnCueError
 from oncue_device.state import DeviceState
 from oncue_export import precision
+from oncue_tools.bench.backbone import compare
 
 random = np.random.default_rng(0)
 
@@ -44,7 +49,9 @@ SEEN = Observation(
 
 @pytest.fixture(scope="module", params=tiny.FAMILIES)
 def folder(request, tmp_path_factory):
-    return tiny.save(request.param, tmp_path_factory.mktemp(request.param))
+    made = tiny.save(request.param, tmp_path_factory.mktemp(request.param), full_size="ONCUE_FULL_SIZE" in os.environ)
+    yield made
+    shutil.rmtree(made)
 
 
 @pytest.fixture(scope="module")
@@ -67,44 +74,47 @@ def test_actions_survive_each_familys_own_format(family):
     assert grammar.spell(Action(action_type=7, text="<|im_end|>"), space) is None
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_cached_path_equals_stock_generate(backend, seed):
+def record_on_cpu(work, buffers):
+    """Like a CUDA graph, a trace fixes every Python value, and refuses to read one from a tensor."""
+    traced = make_fx(lambda given: work(*given))(buffers)
+    made_on_host = [
+        node.args[0] for node in traced.graph.nodes if node.target is torch.ops.aten.lift_fresh_copy.default
+    ]
+    assert not any(node.meta["val"].numel() for node in made_on_host)  # a capture cannot copy them over
+    return lambda: traced(buffers)
+
+
+@pytest.mark.parametrize("graphed", [False, True], ids=["eager", "graphed"])
+def test_the_cached_path_equals_stock_generate(folder, graphed):
     """With image, video and audio, and with the residual added as the paper's authors add it."""
-    torch.manual_seed(seed)
-    torch.nn.init.normal_(backend.heads.focus.to_residual.weight, std=0.3 * bool(seed))
-    policy, model = Policy(backend), backend.networks.backbone
-    assessment = policy.relevance.assess(SEEN)
-    reading, inputs = policy.dialect.read(assessment), backend.prefiller.inputs(policy.dialect.turn(SEEN)[0])
-    sources = {"text", "screen", "video", *["audio"] * ("input_features" in inputs)}
+    backend = Model.choose(str(folder)).in_torch()
+    policy, on_gpu = Policy(backend), backend.networks.embeddings.is_cuda
+    if graphed:
+        backend.graphed = GraphedDecoder(backend.networks.decoder, record_on_gpu if on_gpu else record_on_cpu)
+    for seed in range(2):
+        torch.manual_seed(seed)
+        torch.nn.init.normal_(backend.heads.focus.to_residual.weight, std=0.3 * seed)
+        found = compare(backend, policy, replace(SEEN, screen=picture(300 - 100 * seed, 140)))
+        assert found["logit_error"] < (0.1 if on_gpu else 5e-4) and (on_gpu or found["same_action"])  # bfloat16 there
+
+
+@pytest.mark.parametrize(("family", "billions"), [("qwen2_5_omni", 8.9), ("qwen2_5_vl", 8.3), ("qwen3_vl", 8.8)])
+def test_the_full_sizes_are_the_published_ones(family, billions):
+    with torch.device("meta"):
+        assert round(tiny.build(family, full_size=True)[0].num_parameters() / 1e9, 1) == billions
+
+
+def test_each_medium_reaches_the_prompt(backend):
+    policy = Policy(backend)
+    reading = policy.dialect.read(policy.relevance.assess(SEEN))
+    sources = {"text", "screen", "video", *["audio"] * backend.prefiller.family.hears}
     assert {token.source for token in reading.tokens} == sources and reading.cache.shift < 0
-    features = np.concatenate([backbone_features(reading), policy.dialect.direct_features(assessment)])
-    residual, length = backend.run("focus", features[None])[0][0], len(reading.tokens)
-    start, end = policy.dialect.choices(assessment, reading.grid), backend.networks.processor.tokenizer.eos_token_id
 
-    def place_after(ids):
-        place = start
-        for token in ids[length:].tolist():
-            place = place if place.action else place.after(token)
-        return place
 
-    def steer(module, given, embedded):
-        if embedded.shape[:2] == (1, length):
-            embedded[0, -len(residual) :] += torch.from_numpy(residual)
-
-    with model.get_input_embeddings().register_forward_hook(steer):
-        stock = model.generate(
-            **inputs,
-            max_new_tokens=200,
-            do_sample=False,
-            eos_token_id=end,
-            output_logits=True,
-            return_dict_in_generate=True,
-            prefix_allowed_tokens_fn=lambda _, ids: [end] if place_after(ids).action else place_after(ids).allowed,
-        )
-    assert policy.decide(SEEN).action == place_after(stock.sequences[0]).action
-    given = np.concatenate([reading.window + residual, backend.embed(stock.sequences[0, length:-1].tolist())])
-    ours = backend.logits(backend.extend(reading.before_window, given)[0][len(residual) - 1 :])
-    np.testing.assert_allclose(ours, torch.cat(stock.logits), atol=2e-3)
+def test_the_backbone_benchmark_needs_no_other_model(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(Networks, "sources", {})
+    figures, _ = cli("bench", "backbone", "--model", tiny.save("qwen2_5_omni", tmp_path), "--count", 1, "--json")
+    assert figures["prompt_tokens"] > 1500 and figures["largest_logit_error"] < 0.1
 
 
 ONE_AND_THE_SLOW = [tiny.FAMILIES[0], *(pytest.param(name, marks=pytest.mark.slow) for name in tiny.FAMILIES[1:])]

@@ -1,4 +1,9 @@
-"""Each family's real transformers classes and processor, at a tiny size and with random weights."""
+"""Each family's real transformers classes and processor, with random weights. Tests use them at a tiny size.
+
+`python tests/tiny.py FAMILY FOLDER` saves one at the size of the published 7B or 8B, for a GPU.
+"""
+
+import sys
 
 import torch
 import transformers as hf
@@ -25,45 +30,65 @@ def tokenizer():
     return made
 
 
-def save(family, folder, seed=0):
-    words = tokenizer()
+def sizes(family, full_size):
+    """Of the decoder, its rotary sections, the vision encoder and the audio encoder."""
+    text, sections, vision, audio = (32, 64, 2, 2, 1), [2, 3, 3], (2, 32, 32, 2), (1, 32, 32, 2)
+    if full_size:
+        text, sections, vision = (3584, 18944, 28, 28, 4), [16, 24, 24], (32, 1280, 3420, 16)
+        audio = (32, 1280, 5120, 20)
+    if full_size and family == "qwen3_vl":
+        text, sections, vision = (4096, 12288, 36, 32, 8), [24, 20, 20], (27, 1152, 4304, 16)
+    text_names = ("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "num_key_value_heads")
+    vision_names = ("depth", "hidden_size", "intermediate_size", "num_heads", "out_hidden_size")
+    audio_names = ("encoder_layers", "d_model", "encoder_ffn_dim", "encoder_attention_heads", "output_dim")
+    return (
+        dict(zip(text_names, text, strict=True)),
+        sections,
+        dict(zip(vision_names, (*vision, text[0]), strict=True)),
+        dict(zip(audio_names, (*audio, text[0]), strict=True)),
+    )
+
+
+def build(family, full_size=False):
+    words, (text, sections, vision, audio) = tokenizer(), sizes(family, full_size)
     ids = {token: words.convert_tokens_to_ids(token) for token in MARKERS}
-    rope = {"rope_type": "default", "rope_theta": 10_000.0, "mrope_section": [2, 3, 3]}
-    text = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
-    text |= {"num_key_value_heads": 1, "vocab_size": len(words), "rope_parameters": rope, "initializer_range": 0.3}
+    text |= {"vocab_size": 152_064} if full_size else {"vocab_size": len(words), "initializer_range": 0.3}
+    text |= {"rope_parameters": {"rope_type": "default", "rope_theta": 10_000.0, "mrope_section": sections}}
     text |= {"bos_token_id": None, "eos_token_id": words.eos_token_id}
-    vision = {"depth": 2, "hidden_size": 32, "intermediate_size": 32, "num_heads": 2, "out_hidden_size": 32}
     marks = {"vision_start_token_id": ids["<|vision_start|>"], "vision_end_token_id": ids["<|vision_end|>"]}
     media = {"image_token_id": ids["<|image_pad|>"], "video_token_id": ids["<|video_pad|>"]}
     parts = {"tokenizer": words, "chat_template": CHAT}
     parts |= {"image_processor": hf.Qwen2VLImageProcessor(), "video_processor": hf.Qwen2VLVideoProcessor()}
-    torch.manual_seed(seed)
     if family == "qwen2_5_omni":
-        audio = {
-            "encoder_layers": 1,
-            "encoder_attention_heads": 2,
-            "encoder_ffn_dim": 32,
-            "d_model": 32,
-            "output_dim": 32,
-        }
         heard = {"audio_token_index": ids["<|AUDIO|>"], "audio_start_token_id": ids["<|audio_bos|>"]}
         media = {name.replace("_id", "_index"): value for name, value in media.items()}
         config = hf.Qwen2_5OmniThinkerConfig(
             audio_config=audio, vision_config=vision, text_config=text, **marks, **media, **heard
         )
-        model = hf.Qwen2_5OmniThinkerForConditionalGeneration(config)
         processor = hf.Qwen2_5OmniProcessor(**parts, feature_extractor=hf.WhisperFeatureExtractor(feature_size=128))
-    elif family == "qwen2_5_vl":
+        return hf.Qwen2_5OmniThinkerForConditionalGeneration(config), processor
+    if family == "qwen2_5_vl":
         config = hf.Qwen2_5_VLConfig(text_config=text, vision_config=vision, **marks, **media)
-        model, processor = hf.Qwen2_5_VLForConditionalGeneration(config), hf.Qwen2_5_VLProcessor(**parts)
-    else:
-        vision |= {"deepstack_visual_indexes": [0, 1], "num_position_embeddings": 64}
-        config = hf.Qwen3VLConfig(text_config=text | {"head_dim": 16}, vision_config=vision, **marks, **media)
-        parts |= {
-            "image_processor": hf.Qwen2VLImageProcessor(patch_size=16, image_mean=[0.5] * 3, image_std=[0.5] * 3),
-            "video_processor": hf.Qwen3VLVideoProcessor(),
-        }
-        model, processor = hf.Qwen3VLForConditionalGeneration(config), hf.Qwen3VLProcessor(**parts)
-    model.save_pretrained(folder)
+        return hf.Qwen2_5_VLForConditionalGeneration(config), hf.Qwen2_5_VLProcessor(**parts)
+    vision |= {} if full_size else {"deepstack_visual_indexes": [0, 1], "num_position_embeddings": 64}
+    config = hf.Qwen3VLConfig(
+        text_config=text | {"head_dim": 2 * sum(sections)}, vision_config=vision, **marks, **media
+    )
+    parts |= {
+        "image_processor": hf.Qwen2VLImageProcessor(patch_size=16, image_mean=[0.5] * 3, image_std=[0.5] * 3),
+        "video_processor": hf.Qwen3VLVideoProcessor(),
+    }
+    return hf.Qwen3VLForConditionalGeneration(config), hf.Qwen3VLProcessor(**parts)
+
+
+def save(family, folder, seed=0, full_size=False):
+    torch.manual_seed(seed)
+    with torch.device("cuda" if full_size else "cpu"):
+        model, processor = build(family, full_size)
+    model.to(torch.bfloat16 if full_size else torch.float32).save_pretrained(folder)
     processor.save_pretrained(folder)
     return folder
+
+
+if __name__ == "__main__":
+    save(*sys.argv[1:3], full_size=True)

@@ -58,7 +58,7 @@ class Model:
     # Imports are local, so that each engine's libraries load only when it is chosen.
     def load(self, report: Callable[[str], None]) -> Backend:
         if self.engine == "torch":
-            return self.in_torch()
+            return self.in_torch().for_runs()
         from oncue.backends.native_onnx import open_backend
 
         return open_backend(self.bundle or ensure_exported(self.checkpoint, self.adapter, report).bundle())

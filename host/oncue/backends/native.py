@@ -81,7 +81,8 @@ class NativeNetworks(Networks):
         if clips := media.get("videos"):
             timings = [VideoMetadata(len(c), FRAMES_A_SECOND, frames_indices=list(range(len(c)))) for c in clips]
             options["videos_kwargs"] = {"do_resize": False, "do_sample_frames": False, "video_metadata": timings}
-        return self.processor(text=[self.text(turn)], **media, **options, return_tensors="pt")
+        inputs = self.processor(text=[self.text(turn)], **media, **options, return_tensors="pt")
+        return inputs.to(self.backbone.device, self.backbone.dtype)
 
     @torch.no_grad()
     def prefill(self, turn: Turn) -> Prefill:
@@ -89,7 +90,7 @@ class NativeNetworks(Networks):
         model, inputs, given = self.backbone.model, self.inputs(turn), dict[str, Any]()
         model.rope_deltas = None
         with self.decoder.model.register_forward_pre_hook(lambda _, __, named: given.update(named), with_kwargs=True):
-            output = model(**inputs.to(model.device, model.dtype), use_cache=True)
+            output = model(**inputs, use_cache=True)
         shift = 0 if model.rope_deltas is None else int(model.rope_deltas.item())
         return Prefill(
             inputs["input_ids"][0].tolist(),

@@ -1,7 +1,7 @@
 """The PyTorch engine."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import torch
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from tokenizers import Tokenizer
 
 from oncue.adapter import AdapterConfig
 from oncue.backends.base import Cache, Graph, Prefiller, Table, TextModel
+from oncue.backends.graphed import MAX_TOKENS, GraphedDecoder
 from oncue.backends.heads import Heads
 from oncue.backends.native import NativeNetworks
 from oncue.backends.networks import Networks
@@ -27,6 +28,13 @@ class TorchBackend:
         self.method = heads.config.method
         self.tuned = tune(self.networks.decoder, self.config.tuning, heads.tuned) if self.config.tuning else {}
         heads.tuned = dict(self.tuned)
+        self.graphed: GraphedDecoder | None = None
+
+    def for_runs(self) -> Self:
+        """It will not be trained, so on a GPU its short passes can be recorded."""
+        if self.prefiller and self.networks.embeddings.is_cuda:
+            self.graphed = GraphedDecoder(self.networks.decoder)
+        return self
 
     @property
     def config(self) -> AdapterConfig:
@@ -68,9 +76,12 @@ class TorchBackend:
     def empty_cache(self) -> Cache:
         return Cache(tuple(self.networks.decoder.past(0)))
 
+    @torch.no_grad()
     def extend(self, cache: Cache, embeddings: Floats) -> tuple[Floats, Cache]:
         given = torch.from_numpy(embeddings).to(self.networks.embeddings)[None]
-        positions = len(cache) + cache.shift + torch.arange(len(embeddings), device=given.device)[None]
-        with torch.no_grad():
+        if self.graphed and len(embeddings) <= MAX_TOKENS:
+            hidden, *present = self.graphed.extend(cache, given)
+        else:
+            positions = len(cache) + cache.shift + torch.arange(len(embeddings), device=given.device)[None]
             hidden, *present = self.networks.decoder(given, list(cache.tensors), None, positions)
         return _to_numpy(hidden[0]), Cache(tuple(present), cache.shift)

@@ -50,8 +50,12 @@ class Policy:
     served_name: str | None = None
 
     def __init__(self, backend: Backend) -> None:
-        self._backend, self.relevance = backend, Relevance(backend)
+        self._backend = backend
         self._decoded: tuple[Reading, Choices, bytes, Choices] | None = None  # the last question, and its answer
+
+    @cached_property
+    def relevance(self) -> Relevance:
+        return Relevance(self._backend)
 
     @cached_property
     def dialect(self) -> Dialect:

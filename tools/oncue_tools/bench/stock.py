@@ -1,6 +1,6 @@
 """The stock loop: the same models and adapter, through each library's usual calls, with no sleeps."""
 
-from typing import Any
+from math import isqrt
 
 import numpy as np
 import torch
@@ -10,8 +10,6 @@ from transformers import WhisperProcessor
 from oncue import compact
 from oncue.models import Model
 from oncue.observation import Observation, Picture
-from oncue.policy.channels import backbone_features
-from oncue.policy.decoding import ActionTree
 from oncue.policy.dialect import CompactDialect
 from oncue.policy.prompt import Patch, tile_pixels
 from oncue.policy.reader import Reading
@@ -22,6 +20,7 @@ from oncue_device.control import KEY_CODES
 from oncue_device.link import Link
 from oncue_device.state import DeviceState, Playback
 from oncue_device.tree import parse_elements
+from oncue_tools.bench.authors import stock_step
 from oncue_tools.bench.listening import rolling_windows
 
 _WINDOW_S = 8.0  # longer than a turn of the loop, so that no word is skipped
@@ -62,41 +61,16 @@ class Stock:
         tokens = self._backend.networks.whisper.generate(features, language="en", task="transcribe", max_new_tokens=64)
         return tuple(self._processor.decode(tokens[0], skip_special_tokens=True).split())
 
-    @torch.no_grad()
     def decide(self, observation: Observation) -> Action:
-        """As FocusGUI's authors do: one prefill for the channels, and another in `generate` with the residual."""
         assert observation.screen
         backend, model = self._backend, self._backend.networks.backbone
         assessment = self._relevance.assess(observation)
         tokens = self._dialect.prompter.build(assessment)
         ids = torch.tensor([[model.config.image_token_id if isinstance(v, Patch) else v for v, _ in tokens]])
         pixels = torch.from_numpy(tile_pixels(observation.screen.pixels, compact.SCREEN_TILE))[None]
-        hidden = model.model(input_ids=ids, pixel_values=pixels).last_hidden_state[0].numpy()
-        side = round(sum(token.source == "screen" for token in tokens) ** 0.5)
-        reading = Reading(tokens, backend.empty_cache(), hidden @ backend.table("projection"), hidden[:0], (side, side))
-        features = np.concatenate([backbone_features(reading), self._dialect.direct_features(assessment)])
-        residual = torch.from_numpy(backend.run("focus", features[None])[0][0])
-        menu, end = self._dialect.choices(assessment, reading.grid), model.generation_config.eos_token_id
-
-        def place_after(written: Any) -> ActionTree:
-            place = menu
-            for token in written[len(tokens) :].tolist():
-                place = place.branches.get(token, place)
-            return place
-
-        def steer(module: object, given: object, embedded: torch.Tensor) -> None:
-            if embedded.shape[1] == len(tokens):
-                embedded[0, -len(residual) :] += residual
-
-        with model.get_input_embeddings().register_forward_hook(steer):
-            written = model.generate(
-                input_ids=ids,
-                pixel_values=pixels,
-                max_new_tokens=64,
-                do_sample=False,
-                prefix_allowed_tokens_fn=lambda _, so_far: place_after(so_far).allowed or np.ravel(end).tolist(),
-            )
-        return place_after(written[0]).actions[0]
+        side, nothing = isqrt(sum(token.source == "screen" for token in tokens)), np.zeros(0, np.float32)
+        layout = Reading(tokens, backend.empty_cache(), nothing, nothing, (side, side))
+        return stock_step(backend, self._dialect, assessment, {"input_ids": ids, "pixel_values": pixels}, layout).action
 
     def step(self, goal: str, phone: StockPhone) -> Action:
         """For a goal that needs the screen's elements, and no sound."""

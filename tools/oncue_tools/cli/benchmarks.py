@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from oncue_device.errors import InputError
 from oncue_tools.cli.console import AsJson, progress, report, say
 from oncue_tools.cli.options import AdapterFile
 
@@ -98,6 +99,23 @@ def method(episodes: Annotated[int, typer.Option(min=1)] = 12, as_json: AsJson =
     from oncue_tools.bench import method as benchmark
 
     report(benchmark.measure(Model.choose(), episodes, progress), as_json)
+
+
+@bench.command()
+def backbone(
+    model: Annotated[str, typer.Option(help="A Qwen family's id or folder.")],
+    adapter: AdapterFile = None,
+    count: Annotated[int, typer.Option(min=1)] = 8,
+    as_json: AsJson = False,
+) -> None:
+    """A large model's step, against two prefills and `generate`. It uses a GPU if there is one."""
+    from oncue.models import Model
+    from oncue_tools.bench import backbone as benchmark
+
+    chosen = Model.choose(model, adapter)
+    if not chosen.checkpoint:
+        raise InputError(f"{model} is not a Qwen family's id or folder. For compact, use `agent bench method`.")
+    report(benchmark.measure(chosen.in_torch().for_runs(), count), as_json)
 
 
 @bench.command()
