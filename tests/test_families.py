@@ -16,12 +16,12 @@ from oncue.agent import Agent, RunOptions
 from oncue.backends.graphed import GraphedDecoder, record_on_gpu
 from oncue.backends.networks import Networks
 from oncue.families import all_families
+from oncue.guesses import parse_guess
 from oncue.media import to_png
 from oncue.models import Model
 from oncue.observation import Observation, Picture
 from oncue.policy.grammar import Grammar
 from oncue.policy.policy import Policy
-from oncue.scoring.guesses import parse_guess
 from oncue.trajectory import read_steps
 from oncue_device.actions import COMPLETE, WAIT, Action, Key, Kind, drag, press
 from oncue_device.errors import InputError, OnCueError
@@ -77,9 +77,7 @@ def test_actions_survive_each_familys_own_format(family):
 def record_on_cpu(work, buffers):
     """Like a CUDA graph, a trace fixes every Python value, and refuses to read one from a tensor."""
     traced = make_fx(lambda given: work(*given))(buffers)
-    made_on_host = [
-        node.args[0] for node in traced.graph.nodes if node.target is torch.ops.aten.lift_fresh_copy.default
-    ]
+    made_on_host = traced.graph.find_nodes(op="call_function", target=torch.ops.aten.lift_fresh_copy.default)
     assert not any(node.meta["val"].numel() for node in made_on_host)  # a capture cannot copy them over
     return lambda: traced(buffers)
 
@@ -174,7 +172,7 @@ def test_the_papers_recipe_trains_and_its_adapter_fits_only_those_weights(folder
     assert set(scores["test_adapted"]) == {"TM", "EM", "SR", "GP"} and trained["cached"].to_residual.weight.any()
     torch.testing.assert_close(*(focus.state_dict() for focus in trained.values()), atol=1e-4, rtol=0)
 
-    adapter, sort = tmp_path / "cached/adapter.safetensors", Model.choose(str(folder)).checkpoint.sort
+    adapter, sort = tmp_path / "cached/adapter.safetensors", Model.choose(str(folder)).checkpoint.model_type
     with pytest.raises(InputError, match="other weights"):
         Model.choose(str(tiny.save(sort, tmp_path / "other", seed=1)), adapter).in_torch()
     with pytest.raises(InputError, match=f"trained for {sort}"):

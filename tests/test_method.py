@@ -56,8 +56,10 @@ def read(backend, observation):
 
 
 def steered_logits(backend, policy, reading, residual):
-    before = reading.cache.rolled_back_to(len(reading.tokens) - backend.method.window)
-    hidden, _ = backend.extend(before, policy.dialect.reader.embed(reading.tokens[-backend.method.window :]) + residual)
+    before = reading.cache.rolled_back_to(len(reading.tokens) - backend.config.method.window)
+    hidden, _ = backend.extend(
+        before, policy.dialect.reader.embed(reading.tokens[-backend.config.method.window :]) + residual
+    )
     return backend.logits(hidden[-1])
 
 

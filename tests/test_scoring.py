@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from oncue.datasets.omnigui import _Row
 from oncue.datasets.splits import draw_splits
-from oncue.scoring.guesses import Guess, parse_guess
+from oncue.guesses import Guess, parse_guess
 from oncue.scoring.intervals import estimate
 from oncue.scoring.matching import Mark, Mode, mark
 from oncue.scoring.offline import episode_figures

@@ -90,7 +90,7 @@ def _download() -> Path:
 
 
 @dataclass(frozen=True)
-class Session:
+class Streams:
     helper: Helper
     first: socket.socket  # video, or control
     audio: socket.socket | None
@@ -101,18 +101,18 @@ class Session:
         self.helper.close()
 
 
-def start_capture(link: Link, server: Server, audio_options: list[str]) -> Session:
+def start_capture(link: Link, server: Server, audio_options: list[str]) -> Streams:
     """Streams that open with their codec ids. With no `audio_options`, there is no audio."""
     video = ["video_codec=h264", f"max_size={MAX_SIDE}", f"max_fps={_MAX_FPS}", "video_bit_rate=4000000"]
     audio = ["audio_codec=raw", *audio_options] if audio_options else ["audio=false"]
     return _start(link, server, ["control=false", *video, *audio])
 
 
-def start_control(link: Link, server: Server) -> Session:
+def start_control(link: Link, server: Server) -> Streams:
     return _start(link, server, ["video=false", "audio=false", "power_on=false", "clipboard_autosync=false"])
 
 
-def _start(link: Link, server: Server, options: list[str]) -> Session:
+def _start(link: Link, server: Server, options: list[str]) -> Streams:
     scid = f"{secrets.randbits(31):08x}"
     service = f"localabstract:scrcpy_{scid}"
     common = [
@@ -125,6 +125,6 @@ def _start(link: Link, server: Server, options: list[str]) -> Session:
         if (first := helper.connect(link, service, _LAUNCH_S)) is None:
             raise UnavailableError(f"scrcpy did not start ({helper.complaint}). Restart the phone.")
         undo.callback(first.close)
-        session = Session(helper, first, None if "audio=false" in options else link.open(service))
+        streams = Streams(helper, first, None if "audio=false" in options else link.open(service))
         undo.pop_all()
-    return session
+    return streams

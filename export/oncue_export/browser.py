@@ -18,7 +18,7 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from oncue.backends.onnx import Engine
+from oncue.backends.onnx import Loader
 from oncue.bundle import GRAPH_FILE, Manifest
 from oncue_device.errors import DeviceError
 from oncue_device.link import Link
@@ -120,7 +120,7 @@ class _RemoteGraph:
 
 
 @contextmanager
-def phone_browser(link: Link, bundle: Path, runtime: Path) -> Iterator[Engine]:
+def phone_browser(link: Link, bundle: Path, runtime: Path) -> Iterator[Loader]:
     files = {"": Path(__file__).parent / "assets" / "runner.html", **{f"runtime/{n}": runtime / n for n in FILES}}
     files |= {f"bundle/{name}": bundle / name for name in Manifest.read(bundle).files}
     with ExitStack() as stack:

@@ -24,7 +24,7 @@ from oncue_device.arrays import SAMPLE_RATE
 from oncue_device.errors import InputError
 from oncue_export import family_graphs
 from oncue_export.samples import sample_speech
-from oncue_export.tracing import FREE, GOLDEN, TRACED, Writer
+from oncue_export.tracing import FREE, GOLDEN_LENGTH, TRACED_LENGTH, Writer
 
 _SENSES: tuple[TextModel, ...] = ("recogniser", "sentence", "entailment")
 
@@ -64,7 +64,10 @@ def export_senses(folder: Path) -> None:
     )
     claim = networks.tokenizer("entailment").encode("We walked our old dog by the river.", "They mention pets.").ids
     writer.graph(
-        "entailment", networks.entailment, lambda n: {"tokens": torch.tensor([claim[GOLDEN - n :]])}, tokens={1: FREE}
+        "entailment",
+        networks.entailment,
+        lambda n: {"tokens": torch.tensor([claim[GOLDEN_LENGTH - n :]])},
+        tokens={1: FREE},
     )
     writer.finish(sources=_revisions(networks.sources[model] for model in _SENSES))
 
@@ -112,9 +115,9 @@ def export_backbone(folder: Path, checkpoint: Checkpoint | None) -> None:
     _decoder(writer, networks)
     if isinstance(networks, NativeNetworks):
         layout = family_graphs.export_encoders(writer, networks)
-        writer.finish(sources={networks.checkpoint.sort: networks.fingerprint}, layout=layout)
+        writer.finish(sources={networks.checkpoint.model_type: networks.fingerprint}, layout=layout)
         return
-    sides = {TRACED: compact.SCREEN_TILE, GOLDEN: compact.CLIP_TILE}
+    sides = {TRACED_LENGTH: compact.SCREEN_TILE, GOLDEN_LENGTH: compact.CLIP_TILE}
     writer.graph(
         "vision", networks.vision, lambda n: {"pixels": torch.rand(1, 3, sides[n], sides[n])}, pixels={2: FREE, 3: FREE}
     )
@@ -125,7 +128,7 @@ def export_adapter(folder: Path, model: Model, frozen: Manifest) -> None:
     config, checkpoint, adapter = AdapterConfig(), model.checkpoint, model.adapter
     if checkpoint:
         config = AdapterConfig(
-            backbone=checkpoint.sort, width=checkpoint.width, weights=frozen.sources[checkpoint.sort]
+            backbone=checkpoint.model_type, width=checkpoint.width, weights=frozen.sources[checkpoint.model_type]
         )
     if adapter and adapter.config.weights != config.weights:
         raise InputError(f"{adapter.path} was trained for other weights. Train one for {model.name}.")

@@ -11,7 +11,7 @@ import onnx_ir
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from oncue.backends.onnx import Session
+from oncue.backends.onnx import LoadedGraph
 from oncue.bundle import GRAPH_FILE, Manifest, Precision
 from oncue_device.errors import InputError
 from oncue_export.golden import read_case, write_case
@@ -60,10 +60,10 @@ def convert(traced: Path, path: Path, precision: Precision) -> None:
         _untie(model.graph)
         _quantise_lookups(model.graph)
         is_whisper = traced.parent.name.startswith("speech")
-        model = _by_tensor(model, path) if is_whisper and precision == "int8" else _by_block(model, int(precision[-1]))
+        model = _by_column(model, path) if is_whisper and precision == "int8" else _by_block(model, int(precision[-1]))
     save_graph(onnx_ir.from_proto(model), path)
     inputs, _ = read_case(traced)
-    write_case(path, inputs, Session(path)(*inputs))
+    write_case(path, inputs, LoadedGraph(path)(*inputs))
 
 
 def quantise_for_runs(traced: Path, folder: Path) -> None:
@@ -134,7 +134,7 @@ def _by_block(model: onnx.ModelProto, bits: int) -> Any:
     return quantiser.model.model
 
 
-def _by_tensor(model: onnx.ModelProto, path: Path) -> onnx.ModelProto:
+def _by_column(model: onnx.ModelProto, path: Path) -> onnx.ModelProto:
     """Nearly twice as fast on long inputs. Whisper bears it, and the decoders do not."""
     from onnxruntime.quantization import QuantType, quantize_dynamic
 

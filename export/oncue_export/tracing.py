@@ -19,7 +19,7 @@ from oncue_export.golden import write_case
 from oncue_export.precision import save_graph
 
 FREE = Dim.AUTO
-TRACED, GOLDEN = 7, 9  # lengths; they differ, so that a golden case shows that the graph takes any
+TRACED_LENGTH, GOLDEN_LENGTH = 7, 9  # they differ, so that a golden case shows that the graph takes any
 
 
 class Writer:
@@ -33,14 +33,14 @@ class Writer:
 
     def graph(self, name: str, module: nn.Module, inputs: Callable[[int], dict[str, Any]], **free: Any) -> None:
         """`inputs` makes them at some length, and `free` names the axes that vary, for each input that has any."""
-        path, traced = self._path(name, GRAPH_FILE), inputs(TRACED)
+        path, traced = self._path(name, GRAPH_FILE), inputs(TRACED_LENGTH)
         settings = OnnxConfig(dynamic_shapes={n: free.get(n) for n in traced} if free else None, ort_fusions="cpu")
         exporter: Any = OnnxExporter()  # annotated for whole models, and happy with any module
         model = exporter.export_program(module.eval(), traced, settings)[0]
         for node in onnx_ir.traversal.RecursiveGraphIterator(model.graph):
             node.metadata_props.clear()  # stack traces, with this computer's paths
         save_graph(model, path)
-        golden = inputs(GOLDEN)
+        golden = inputs(GOLDEN_LENGTH)
         with torch.no_grad():
             outputs = [output.numpy() for output in module(**golden)]
         write_case(path, [tensor.numpy() for tensor in tree_leaves(golden)], outputs)

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from oncue.backends.native_onnx import open_backend
-from oncue.backends.onnx import Engine
+from oncue.backends.onnx import Loader
+from oncue.backends.opening import open_backend
 from oncue.bundle import GRAPH_FILE, Bundle, Manifest
 from oncue.observation import Observation, Picture
 from oncue.policy.policy import Policy
@@ -41,9 +41,9 @@ def _tolerance(manifest: Manifest, name: str) -> float:
     return float(np.clip(manifest.rounding.get(name, 0), *_INTEGER_TOLERANCES))
 
 
-def _golden(folder: Path, name: str, tolerance: float, engine: Engine) -> Check:
+def _golden(folder: Path, name: str, tolerance: float, loader: Loader) -> Check:
     graph = folder / name / GRAPH_FILE
-    run, (inputs, wanted) = engine(graph), read_case(graph)
+    run, (inputs, wanted) = loader(graph), read_case(graph)
     outputs = run(*inputs)
     run(*inputs)  # the first pass also prepares the graph, so the second is timed
     if not wanted or [output.shape for output in outputs] != [output.shape for output in wanted]:
@@ -52,14 +52,14 @@ def _golden(folder: Path, name: str, tolerance: float, engine: Engine) -> Check:
     return Check(name, None if error <= tolerance else f"its error is over {tolerance:g}", error, round(run.last_ms, 1))
 
 
-def _step(folder: Path, engine: Engine) -> Check:
+def _step(folder: Path, loader: Loader) -> Check:
     """Against ONNX Runtime on this computer."""
     bundle = Bundle({folder: Manifest.read(folder)})
     wanted, got = (Policy(open_backend(bundle, *other)).decide(_sample_step()).action for other in ([], [engine]))
     return Check("whole step", None if got == wanted else f"it decodes {got}, and this computer {wanted}")
 
 
-def verify(folder: Path, engine: Engine, with_step: bool) -> Iterator[Check]:
+def verify(folder: Path, loader: Loader, with_step: bool) -> Iterator[Check]:
     manifest = Manifest.read(folder)
     changed = manifest.changed_files(folder, thorough=True)
     yield Check("checksums", f"missing or changed: {', '.join(changed)}" if changed else None)
@@ -67,16 +67,16 @@ def verify(folder: Path, engine: Engine, with_step: bool) -> Iterator[Check]:
     for name in [*manifest.graphs, *["whole step"] * has_step]:
         try:
             is_graph = name in manifest.graphs
-            yield _golden(folder, name, _tolerance(manifest, name), engine) if is_graph else _step(folder, engine)
+            yield _golden(folder, name, _tolerance(manifest, name), loader) if is_graph else _step(folder, loader)
         except DeviceError:
             raise
         except Exception as error:  # ONNX Runtime's and protobuf's errors share no narrower class
             yield Check(name, f"it does not run ({' '.join(str(error).split())[:200]})")
 
 
-def write_junit(checks: list[Check], engine: str, path: Path) -> None:
+def write_junit(checks: list[Check], loader: str, path: Path) -> None:
     counts = {"tests": str(len(checks)), "failures": str(sum(check.fault is not None for check in checks))}
-    suite = ElementTree.Element("testsuite", counts, name=engine)
+    suite = ElementTree.Element("testsuite", counts, name=loader)
     for check in checks:
         case = ElementTree.SubElement(suite, "testcase", name=check.name, time=f"{(check.latency_ms or 0) / 1000:.4f}")
         if check.fault:

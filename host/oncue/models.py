@@ -50,16 +50,18 @@ class Model:
             own = Adapter(adapter or Path(name), config, sha256) if sha256 else None
             return cls(compact.NAME if config.is_compact else config.backbone, own, engine, bundle=bundle)
         checkpoint = Checkpoint.find(name)
-        opened = Adapter.open(adapter, checkpoint.sort) if adapter else None
+        opened = Adapter.open(adapter, checkpoint.model_type) if adapter else None
         if opened and opened.config.width != checkpoint.width:
-            raise InputError(f"{adapter} was trained for another size of {checkpoint.sort}. Train one for {name}.")
+            raise InputError(
+                f"{adapter} was trained for another size of {checkpoint.model_type}. Train one for {name}."
+            )
         return cls(name, opened, "torch" if engine == "auto" else engine, checkpoint)
 
     # Imports are local, so that each engine's libraries load only when it is chosen.
     def load(self, report: Callable[[str], None]) -> Backend:
         if self.engine == "torch":
             return self.in_torch().for_runs()
-        from oncue.backends.native_onnx import open_backend
+        from oncue.backends.opening import open_backend
 
         return open_backend(self.bundle or ensure_exported(self.checkpoint, self.adapter, report).bundle())
 
@@ -75,7 +77,11 @@ class Model:
         config, networks = AdapterConfig(method=untrained or Method()), Networks()
         if self.checkpoint:
             networks = native = NativeNetworks(self.checkpoint)
-            identity = {"backbone": self.checkpoint.sort, "width": self.checkpoint.width, "weights": native.fingerprint}
+            identity = {
+                "backbone": self.checkpoint.model_type,
+                "width": self.checkpoint.width,
+                "weights": native.fingerprint,
+            }
             config = config.model_copy(update=identity)
         if self.adapter is None or untrained:
             heads = Heads.untrained(config)

@@ -1,12 +1,24 @@
-"""Folders that appear whole or not at all."""
+"""Files and folders that appear whole or not at all."""
 
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from oncue.trajectory.records import UNFINISHED_SUFFIX
 from oncue_device.errors import InputError
+
+UNFINISHED_SUFFIX = ".partial"
+
+
+@contextmanager
+def staged_file(out: Path) -> Iterator[Path]:
+    """Where to write the file, which replaces `out` if all goes well."""
+    unfinished = out.with_name(out.name + UNFINISHED_SUFFIX)
+    try:
+        yield unfinished
+        unfinished.replace(out)
+    finally:
+        unfinished.unlink(missing_ok=True)
 
 
 def require_empty(out: Path) -> None:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from oncue.datasets.collection import Entry
+from oncue.guesses import Guess
 from oncue.policy.assessment import Assessment
 from oncue.policy.policy import Policy
-from oncue.scoring.guesses import Guess
 from oncue.scoring.intervals import estimate
 from oncue.scoring.matching import mark
 from oncue.scoring.offline import depth_of

@@ -56,7 +56,7 @@ class Learner:
         direct = torch.stack([sample.features for sample, _ in steps])
         residuals = self.backend.heads.focus(torch.cat([own if borrowed is None else borrowed, direct], 1))[0]
         return [
-            Prompt(past, self.backend.method.steer(steps[row][1].window, residuals[row]), steps[row][1].shift)
+            Prompt(past, self.backend.config.method.steer(steps[row][1].window, residuals[row]), steps[row][1].shift)
             for row, (past, _) in opened.items()
         ]
 

@@ -14,16 +14,18 @@ from accelerate import Accelerator, InitProcessGroupKwargs
 from torch import Tensor, nn
 from torch.nn.utils import clip_grad_norm_, parameters_to_vector, vector_to_parameters
 
-from oncue_recipes.progress import Progress
+from oncue.staging import staged_file
+from oncue_recipes.progress import ProgressBar
 from oncue_recipes.recipe import Stage
 
 _WARM_UP = 0.05  # of the steps
 _SAVE_EVERY_S = 30.0
+_SAVING_SHARE = 0.1  # of the time at most, since a whole model's checkpoint takes minutes
 
 
 def save_whole(content: object, path: Path) -> None:
-    torch.save(content, path.with_suffix(".partial"))
-    path.with_suffix(".partial").replace(path)
+    with staged_file(path) as unfinished:
+        torch.save(content, unfinished)
 
 
 def _rate(stage: Stage, step: int) -> float:
@@ -37,7 +39,7 @@ class Fitter:
     Each works on its `share` of the batch, and their gradients are averaged, so any number of them gives one result.
     """
 
-    def __init__(self, out: Path, progress: Progress, on_gpu: bool = False) -> None:
+    def __init__(self, out: Path, progress: ProgressBar, on_gpu: bool = False) -> None:
         # The other processes wait while the first prepares the prefixes.
         patience = InitProcessGroupKwargs(backend=None, timeout=timedelta(days=1))
         self.accelerator = Accelerator(
@@ -46,7 +48,7 @@ class Fitter:
         self.accelerator.init_trackers("tensorboard")
         self._checkpoints, self.seed, self.processes = out, 0, self.accelerator.num_processes
         self.share = slice(self.accelerator.process_index, None, self.processes)
-        self.progress: Progress = progress if self.accelerator.is_main_process else lambda items, _: items
+        self.progress: ProgressBar = progress if self.accelerator.is_main_process else lambda items, _: items
 
     def at(self, checkpoints: Path, seed: int) -> "Fitter":
         moved = copy(self)
@@ -85,7 +87,7 @@ class Fitter:
             module.load_state_dict(state.pop("weights"))
             adam.load_state_dict(state.pop("adam"))
         self.accelerator.wait_for_everyone()
-        saved_at, check = time.monotonic(), dev_loss if stage.patience else None
+        save_at, check = time.monotonic() + _SAVE_EVERY_S, dev_loss if stage.patience else None
         for step in self.progress(range(state["step"], stage.steps), name):
             torch.manual_seed(zlib.crc32(f"{self.seed} {name} {step}".encode()))
             module.train()
@@ -100,15 +102,16 @@ class Fitter:
                 if state["misses"] == stage.patience:
                     state["step"] = stage.steps
             self.log(name, figures, step)
-            is_due = state["step"] == stage.steps or time.monotonic() - saved_at >= _SAVE_EVERY_S
+            is_due = state["step"] == stage.steps or time.monotonic() >= save_at
             if is_due and self.accelerator.is_main_process:
+                began = time.monotonic()
                 save_whole(state | {"weights": module.state_dict(), "adam": adam.state_dict()}, path)
-                saved_at = time.monotonic()
+                save_at = began + max(_SAVE_EVERY_S, (time.monotonic() - began) / _SAVING_SHARE)
             if state["step"] == stage.steps:
                 break
         module.eval()
         if state["best_weights"] is not None:
-            vector_to_parameters(state["best_weights"], parameters)
+            vector_to_parameters(state["best_weights"].to(parameters[0].device), parameters)
             for parameter in parameters:
                 parameter.data = parameter.data.clone()  # safetensors refuses views of one buffer
 

@@ -22,7 +22,7 @@ from oncue_device.actions import WAIT, Action, Key, Kind
 from oncue_device.errors import InputError
 from oncue_recipes.forcing import Answer
 from oncue_recipes.lessons import Lesson, Privilege, lessons_of
-from oncue_recipes.progress import Progress
+from oncue_recipes.progress import ProgressBar
 from oncue_recipes.recipe import Recipe
 
 SORTS: list[Kind | Key] = [*Kind, *Key]  # actions, less their coordinates and text
@@ -138,7 +138,7 @@ class Prefixes:
         reading = self._policy.dialect.read((privilege and lesson.for_teacher(privilege)) or lesson.assessment)
         return replace(reading, cache=self._backend.empty_cache()), reading.given()
 
-    def prepare(self, episodes: list[Path], limit: float, progress: Progress) -> tuple[list[Sample], int]:
+    def prepare(self, episodes: list[Path], limit: float, progress: ProgressBar) -> tuple[list[Sample], int]:
         """Every learnable step's sample, and how many are not. No more than `limit` of the store gets used.
 
         A recipe with a warm-up reads only what the store holds, and since a prefix is costly, a sort of action that has

@@ -6,5 +6,5 @@ from typing import Protocol, TypeVar
 _T = TypeVar("_T")
 
 
-class Progress(Protocol):
+class ProgressBar(Protocol):
     def __call__(self, items: Sequence[_T], description: str, /) -> Iterable[_T]: ...

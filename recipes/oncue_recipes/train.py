@@ -27,7 +27,7 @@ from oncue_recipes.forcing import Answer
 from oncue_recipes.learner import Learner
 from oncue_recipes.optimise import Fitter, save_whole
 from oncue_recipes.prefixes import Cached, Prefixes, Sample
-from oncue_recipes.progress import Progress
+from oncue_recipes.progress import ProgressBar
 from oncue_recipes.recipe import Recipe
 from oncue_recipes.reinforce import Reinforcer
 from oncue_recipes.starting import DATA_SEED, add_menus, replace_tagger, starting_point
@@ -60,7 +60,7 @@ def train(
     recipe: Recipe,
     data: Path,
     out: Path,
-    progress: Progress,
+    progress: ProgressBar,
     say: Callable[[str], None],
     cache: Path | None = None,
     start: Path | None = None,
@@ -132,7 +132,7 @@ def _prompt_sources(backend: TorchBackend, recipe: Recipe, start: Adapter | None
     return config.backbone, config.weights, decoder, config.menus, digest.hexdigest(), method, reading
 
 
-def _paper_scores(backend: TorchBackend, test: list[Entry], progress: Progress) -> dict[str, dict[str, float]]:
+def _paper_scores(backend: TorchBackend, test: list[Entry], progress: ProgressBar) -> dict[str, dict[str, float]]:
     """By that paper's evaluator."""
     scores = {}
     for name in ("frozen", "adapted"):
@@ -143,7 +143,7 @@ def _paper_scores(backend: TorchBackend, test: list[Entry], progress: Progress) 
 
 
 def _prepared(
-    dataset: TrainingData, prefixes: Prefixes, path: Path, progress: Progress, say: Callable[[str], None]
+    dataset: TrainingData, prefixes: Prefixes, path: Path, progress: ProgressBar, say: Callable[[str], None]
 ) -> dict[str, list[Sample]]:
     if not path.exists():
         made = {}

@@ -7,7 +7,7 @@ from typing import Literal
 
 from rapidfuzz.distance.Levenshtein import normalized_similarity
 
-from oncue.scoring.guesses import Guess
+from oncue.guesses import Guess
 from oncue.scoring.matching import mark
 from oncue.trajectory import Target
 from oncue_device.actions import GRID, Action, Kind

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from oncue.adapter import AdapterConfig, Method
+from oncue.adapter import AdapterConfig
 from oncue.families import Family, Medium
 from oncue_device.arrays import Floats
 
@@ -71,8 +71,6 @@ class Prefiller(Protocol):
 
 
 class Backend(Protocol):
-    method: Method
-
     @property
     def prefiller(self) -> Prefiller | None:
         """None for the compact model."""

@@ -13,6 +13,7 @@ from oncue.backends.focus import Focus
 from oncue.policy.channels import DIRECT_SIZE, PROJECTED, channels_of
 from oncue.policy.goal import HINTS, Role, Trigger, Verb
 from oncue.policy.matching import SCALES
+from oncue.staging import staged_file
 from oncue_device.errors import InputError
 
 PROJECTION_SEED = 20260617  # the paper's
@@ -83,7 +84,6 @@ class Heads(nn.Module):
         return heads
 
     def save(self, path: Path) -> None:
-        partial = path.with_suffix(".partial")
         tuned = {_DECODER + name: weight.detach().cpu() for name, weight in self.tuned.items()}
-        save_file(self.state_dict() | tuned, partial, {METADATA_KEY: self.config.model_dump_json()})
-        partial.replace(path)
+        with staged_file(path) as unfinished:
+            save_file(self.state_dict() | tuned, unfinished, {METADATA_KEY: self.config.model_dump_json()})

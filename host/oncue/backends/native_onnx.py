@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from oncue.backends.base import Cache, Prefill, Prefiller, Turn, token_id
-from oncue.backends.onnx import Engine, OnnxBackend, Session
+from oncue.backends.onnx import Loader, OnnxBackend
 from oncue.bundle import Bundle
 from oncue.families import FRAMES_A_SECOND, Layout, Medium, family_of
 from oncue.mel import HOP, log_mel
@@ -15,11 +15,6 @@ from oncue_device.errors import InputError
 
 _LEAST_MEL_FRAMES = 3  # that make a token
 _Span = tuple[Floats, Ints]  # a medium's embeddings [layers, tokens, width], and their positions [3, tokens] from 0
-
-
-def open_backend(bundle: Bundle, engine: Engine = Session) -> OnnxBackend:
-    layout = bundle.manifest.layout
-    return NativeOnnxBackend(bundle, layout, engine) if layout else OnnxBackend(bundle, engine)
 
 
 def patches_of(frames: Image, layout: Layout) -> tuple[Floats, Ints]:
@@ -37,10 +32,10 @@ def _in_a_row(count: int) -> Ints:
 
 
 class NativeOnnxBackend(OnnxBackend):
-    def __init__(self, bundle: Bundle, layout: Layout, engine: Engine) -> None:
+    def __init__(self, bundle: Bundle, layout: Layout, loader: Loader) -> None:
         if (family := family_of(bundle.config.backbone)) is None:
             raise InputError(f"The bundle holds a {bundle.config.backbone} model. Upgrade OnCue to use it.")
-        super().__init__(bundle, engine)
+        super().__init__(bundle, loader)
         self.family, self._layout, self._words = family, layout, self.tokenizer("backbone")
         self.token_side, self.end = layout.patch * layout.merge, token_id(self._words, layout.end)
         self.pads = {medium: token_id(self._words, pad) for medium, pad in layout.pads.items()}

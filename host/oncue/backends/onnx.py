@@ -31,10 +31,10 @@ class Runner(Protocol):
     def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]: ...
 
 
-Engine = Callable[[Path], Runner]
+Loader = Callable[[Path], Runner]
 
 
-class Session:
+class LoadedGraph:
     def __init__(self, path: Path) -> None:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
@@ -55,11 +55,10 @@ class Session:
 
 
 class OnnxBackend:
-    def __init__(self, bundle: Bundle, engine: Engine = Session) -> None:
-        self._bundle = bundle
-        self.config, self.method = bundle.config, bundle.config.method
+    def __init__(self, bundle: Bundle, loader: Loader = LoadedGraph) -> None:
+        self._bundle, self.config = bundle, bundle.config
         loaders = ThreadPoolExecutor(_THREADS)
-        self._loading = cache(lambda name: loaders.submit(engine, bundle.graph(name)))
+        self._loading = cache(lambda name: loaders.submit(loader, bundle.graph(name)))
 
     def _session(self, name: str) -> Runner:
         return self._loading(name).result()

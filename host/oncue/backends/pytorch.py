@@ -25,7 +25,6 @@ class TorchBackend:
     def __init__(self, heads: Heads, networks: Networks | None = None) -> None:
         self.heads = heads
         self.networks = networks or Networks()
-        self.method = heads.config.method
         self.tuned = tune(self.networks.decoder, self.config.tuning, heads.tuned) if self.config.tuning else {}
         heads.tuned = dict(self.tuned)
         self.graphed: GraphedDecoder | None = None

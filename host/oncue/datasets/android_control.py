@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, FiniteFloat
 from oncue.datasets import tfrecords
 from oncue.datasets.foreign import ForeignEpisode, ForeignStep, demonstrated, screen_size
 from oncue.datasets.rows import find_media, read_rows, skipping
-from oncue.scoring.guesses import read_guess
+from oncue.guesses import read_guess
 from oncue.trajectory import Target
 from oncue.trajectory.reader import Complain
 from oncue_device.actions import Action, Box, Kind, Size, swipe, to_grid

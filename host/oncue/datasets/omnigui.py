@@ -16,9 +16,9 @@ from oncue.datasets.collection import Entry
 from oncue.datasets.foreign import ForeignEpisode, ForeignStep, demonstrated, screen_size
 from oncue.datasets.packing import PACKED_KEY, Packed, PackedEpisode, PackedStep, check_unedited, pack
 from oncue.datasets.rows import find_media, read_rows, skipping
+from oncue.guesses import parse_guess
 from oncue.media import encode_audio, read_audio
 from oncue.observation import remembered
-from oncue.scoring.guesses import parse_guess
 from oncue.trajectory import Target, TaskKind, read_records
 from oncue.trajectory.reader import Complain, read_part
 from oncue_device.actions import GRID, SWIPES, TOUCHES, WORD_ARGUMENTS, Action, Box, Kind, Point, Size, to_grid

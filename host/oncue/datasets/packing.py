@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from oncue.datasets.collection import Entry
 from oncue.trajectory import Episode, Record, TrajectoryWriter, read_records
 from oncue.trajectory.reader import read_listing
-from oncue.trajectory.records import ELEMENTS, TEXTS, Intent, Result, Versioned
+from oncue.trajectory.records import ELEMENTS, TEXTS, Conclusion, Intent, Versioned
 from oncue_device.tree import Element
 
 PACKED_KEY = "oncue"
@@ -19,7 +19,7 @@ class Packed(BaseModel):
     name: str
     episode: Episode
     intent: Intent
-    result: Result | None
+    result: Conclusion | None
     elements: tuple[Element, ...]
     shown: tuple[str, ...]
 

@@ -15,7 +15,7 @@ class Checkpoint:
     width: int
 
     @property
-    def sort(self) -> str:
+    def model_type(self) -> str:
         return self.family.model_types[0]
 
     @property

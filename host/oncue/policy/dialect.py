@@ -5,13 +5,13 @@ from functools import lru_cache
 from typing import Protocol
 
 from oncue.backends.base import Backend
+from oncue.guesses import Guess
 from oncue.policy.assessment import Assessment
 from oncue.policy.channels import direct_features
 from oncue.policy.decoding import ActionTree, Choices, possible_actions, safe_actions
 from oncue.policy.goal import Trigger
 from oncue.policy.prompt import Patch, Prompter, answer
 from oncue.policy.reader import Grid, Reader, Reading
-from oncue.scoring.guesses import Guess
 from oncue.scoring.matching import mark
 from oncue.trajectory import Step
 from oncue_device.actions import IMPOSSIBLE, Action

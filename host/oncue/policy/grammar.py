@@ -9,7 +9,7 @@ from typing import Literal
 from tokenizers import Tokenizer
 
 from oncue.families import Forms
-from oncue.scoring.guesses import Guess
+from oncue.guesses import Guess
 from oncue_device.actions import Action, Key, Kind, Size, drag, to_pixels
 
 _Slot = Literal["x", "y", "text"]

@@ -34,7 +34,7 @@ class NativeDialect:
     def __init__(self, backend: Backend, prefiller: Prefiller) -> None:
         self._backend, self._prefiller, self._family = backend, prefiller, prefiller.family
         self._token_side, tokenizer = prefiller.token_side, backend.tokenizer("backbone")
-        self._grammar, self._method = Grammar(self._family.forms, tokenizer), backend.method
+        self._grammar, self._method = Grammar(self._family.forms, tokenizer), backend.config.method
         self._controls = re.compile(
             "|".join(re.escape(t.content) for t in tokenizer.get_added_tokens_decoder().values())
         )
@@ -102,7 +102,7 @@ class NativeDialect:
         told = assessment.hindsight
         for n in [n for n, token in enumerate(tokens) if token.source == "screen"][grid[0] * grid[1] :]:
             tokens[n] = Token(Patch((told and told.screen) or content, 0, n), "hindsight")
-        window = self._backend.embed(ids[-self._backend.method.window :])
+        window = self._backend.embed(ids[-self._backend.config.method.window :])
         return Reading(tokens, cache, hidden @ self._backend.table("projection"), window, grid, lambda: given)
 
     def direct_features(self, assessment: Assessment) -> Floats:

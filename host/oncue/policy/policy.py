@@ -94,7 +94,7 @@ class Policy:
 
     def decide_on(self, assessment: Assessment, frozen: bool = False) -> Decision:
         """`frozen` leaves the adapter's residual out."""
-        watch, method = Stopwatch(), self._backend.method
+        watch, method = Stopwatch(), self._backend.config.method
         with watch("prefill"):
             reading = self.dialect.read(assessment)
         with watch("adapter"):

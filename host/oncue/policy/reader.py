@@ -59,7 +59,7 @@ class Reader:
         hidden, cache = self._backend.extend(base.cache.rolled_back_to(shared), self.embed(tokens[shared:]))
         projected = np.concatenate([base.projected[:shared], hidden @ self._projection])
         side = isqrt(sum(token.source == "screen" for token in tokens))
-        window = self.embed(tokens[-self._backend.method.window :])
+        window = self.embed(tokens[-self._backend.config.method.window :])
         self._last = Reading(
             tokens, cache, projected, window, (side, side), lambda: {"inputs_embeds": self.embed(tokens)[None]}
         )

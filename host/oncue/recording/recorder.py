@@ -75,8 +75,7 @@ class Recorder:
     def _turn(self) -> None:
         phone, sight = self._session.phone, self._session.sight
         phone.wake.clear()
-        phone.feed.check(sight.state.latest)
-        sight.check(watching=False)
+        self._session.check()
         if self._onlooker and self._link is not phone.link:
             self._watch()
         if self._onlooker:

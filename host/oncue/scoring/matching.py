@@ -4,7 +4,7 @@ import math
 from enum import StrEnum
 from typing import NamedTuple
 
-from oncue.scoring.guesses import Guess
+from oncue.guesses import Guess
 from oncue.trajectory import Target
 from oncue_device.actions import GRID, SWIPES, TOUCHES, Action, Box, Kind
 

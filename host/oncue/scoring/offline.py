@@ -12,8 +12,8 @@ from pydantic import BaseModel
 
 from oncue.datasets.collection import Entry
 from oncue.datasets.rows import read_rows, skipping
+from oncue.guesses import Guess, parse_guess
 from oncue.policy.policy import Policy
-from oncue.scoring.guesses import Guess, parse_guess
 from oncue.scoring.intervals import Estimate, estimate
 from oncue.scoring.matching import Mark, Mode, mark
 from oncue.trajectory import Step, read_steps

@@ -2,7 +2,7 @@
 
 import re
 
-from oncue.scoring.guesses import Guess, named_guess, objects_in
+from oncue.guesses import Guess, named_guess, objects_in
 from oncue_device.actions import GRID, SWIPES, Action, Kind, swipe
 
 _MAX_LENGTH = 20_000  # of a reply's end, where its action stands

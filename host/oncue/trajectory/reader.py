@@ -13,16 +13,16 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from oncue.media import read_audio, read_clip, read_image
 from oncue.observation import Observation, Picture, remembered
+from oncue.staging import UNFINISHED_SUFFIX
 from oncue.trajectory.records import (
     ELEMENTS,
     EPISODE_FILE,
     STEPS_FILE,
     TEXTS,
-    UNFINISHED_SUFFIX,
+    Conclusion,
     Episode,
     Intent,
     Record,
-    Result,
     Step,
     Versioned,
 )
@@ -33,7 +33,7 @@ from oncue_device.errors import InputError
 _T = TypeVar("_T")
 Complain = Callable[[str], None]
 
-_LINE: TypeAdapter[Intent | Result] = TypeAdapter(Annotated[Intent | Result, Field(discriminator="record")])
+_LINE: TypeAdapter[Intent | Conclusion] = TypeAdapter(Annotated[Intent | Conclusion, Field(discriminator="record")])
 
 
 class DamagedError(InputError):
@@ -68,13 +68,13 @@ def read_records(folder: Path, complain: Complain = refuse) -> Iterator[Record]:
     intent: Intent | None = None
     for line in _lines(folder / STEPS_FILE, complain):
         if intent:
-            yield Record(intent, line if isinstance(line, Result) and line.step == intent.step else None)
+            yield Record(intent, line if isinstance(line, Conclusion) and line.step == intent.step else None)
         intent = line if isinstance(line, Intent) else None
     if intent:
         yield Record(intent, None)
 
 
-def _lines(path: Path, complain: Complain) -> Iterator[Intent | Result]:
+def _lines(path: Path, complain: Complain) -> Iterator[Intent | Conclusion]:
     if not path.exists():
         return
     with path.open(encoding="utf-8-sig", errors="replace") as file:

@@ -16,7 +16,6 @@ from oncue_device.tree import Element, control_at
 
 FORMAT_VERSION = 1
 EPISODE_FILE, STEPS_FILE = "episode.json", "steps.jsonl"
-UNFINISHED_SUFFIX = ".partial"
 ELEMENTS = TypeAdapter(tuple[Element, ...])
 TEXTS = TypeAdapter(tuple[str, ...])
 
@@ -120,7 +119,7 @@ class Intent(BaseModel):
     notes: dict[str, Any] = {}
 
 
-class Result(BaseModel):
+class Conclusion(BaseModel):
     record: Literal["result"] = "result"
     step: NonNegativeInt
     next_screen: _File | None
@@ -131,7 +130,7 @@ class Record(NamedTuple):
     """A step as it is stored, with its media only named."""
 
     intent: Intent
-    result: Result | None  # None if the run was killed first
+    result: Conclusion | None  # None if the run was killed first
 
     @property
     def media(self) -> dict[str, str | None]:

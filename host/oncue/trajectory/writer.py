@@ -14,17 +14,17 @@ from pydantic import BaseModel
 
 from oncue.media import to_png, write_audio, write_clip
 from oncue.observation import Decision, Observation, Picture
+from oncue.staging import staged_file
 from oncue.trajectory.reader import read_episode
 from oncue.trajectory.records import (
     ELEMENTS,
     EPISODE_FILE,
     STEPS_FILE,
     TEXTS,
-    UNFINISHED_SUFFIX,
+    Conclusion,
     Episode,
     Intent,
     Record,
-    Result,
     Target,
 )
 from oncue_device.errors import OnCueError
@@ -51,13 +51,11 @@ def _sync(file: BinaryIO, durable: bool) -> None:
 
 
 def _write(path: Path, write: Callable[[Path], object], durable: bool) -> None:
-    unfinished = path.with_name(path.name + UNFINISHED_SUFFIX)
-    with _writing(path.parent):
+    with _writing(path.parent), staged_file(path) as unfinished:
         unfinished.parent.mkdir(exist_ok=True)
         write(unfinished)
         with unfinished.open("r+b") as file:
             _sync(file, durable)
-        unfinished.replace(path)
 
 
 def _save(folder: Path, episode: Episode, durable: bool) -> None:
@@ -129,7 +127,7 @@ class TrajectoryWriter:
     def conclude(self, next_screen: Picture | None, error: str | None = None) -> None:
         """Records what followed the last step, unless that is recorded already."""
         if self._pending:
-            self._append(Result(step=self.steps - 1, next_screen=self.store_screen(next_screen), error=error))
+            self._append(Conclusion(step=self.steps - 1, next_screen=self.store_screen(next_screen), error=error))
             self._pending = False
 
     def restore(self, record: Record, files: Mapping[str, bytes]) -> None:
@@ -138,7 +136,6 @@ class TrajectoryWriter:
             self._store(name, partial(Path.write_bytes, data=content))
         for line in filter(None, record):
             self._append(line)
-        self.steps = record.intent.step + 1
 
     def store_screen(self, screen: Picture | None) -> str | None:
         if screen is None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from oncue import compact
+from oncue.staging import staged_file
 from oncue_device.errors import OnCueError
 from oncue_device.folders import cache_folder
 from oncue_device.link import poll
@@ -66,8 +67,8 @@ def llama_server(*options: str) -> Iterator[str]:
     path, port = cache_folder() / "peers" / f"{compact.BACKBONE.replace('/', '-')}.gguf", free_port()
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        _write_gguf(path.with_suffix(".partial"))
-        path.with_suffix(".partial").replace(path)
+        with staged_file(path) as unfinished:
+            _write_gguf(unfinished)
     command = [SERVER, "--model", str(path), "--host", "127.0.0.1", "--port", str(port), "-c", "4096", "-np", "1"]
     with subprocess.Popen([*command, *options], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
 

@@ -25,7 +25,7 @@ from oncue.trajectory import find_episodes
 from oncue_recipes.forcing import force
 from oncue_recipes.learner import Learner
 from oncue_recipes.prefixes import Prefixes, Sample
-from oncue_recipes.progress import Progress
+from oncue_recipes.progress import ProgressBar
 from oncue_recipes.recipe import Recipe, Stage
 from oncue_tools.data.tasks import generate_tasks
 from oncue_tools.suite.catalogue import choose_templates
@@ -44,7 +44,7 @@ def _twice(backend: TorchBackend, first: CompactDialect, second: CompactDialect,
     reading = first.read(assessment)
     features = np.concatenate([backbone_features(reading), first.direct_features(assessment)])
     prompt = second.reader.embed(reading.tokens)
-    prompt[-backend.method.window :] += backend.run("focus", features[None])[0][0]
+    prompt[-backend.config.method.window :] += backend.run("focus", features[None])[0][0]
     decode(backend, first.choices(assessment, reading.grid), backend.empty_cache(), prompt)
 
 
@@ -64,7 +64,7 @@ def _cached_epoch(learner: Learner, samples: list[Sample], size: int) -> None:
 def _whole_epoch(
     backend: TorchBackend, assessments: list[Assessment], samples: list[Sample], dialect: CompactDialect
 ) -> None:
-    networks, window = backend.networks, backend.method.window
+    networks, window = backend.networks, backend.config.method.window
     for assessment, sample in zip(assessments, samples, strict=True):
         assert sample.cached
         dialect.reader.see.cache_clear()
@@ -83,7 +83,7 @@ def _whole_epoch(
         torch.stack(losses).sum().backward()
 
 
-def measure(model: Model, episodes: int, progress: Progress) -> dict[str, Any]:
+def measure(model: Model, episodes: int, progress: ProgressBar) -> dict[str, Any]:
     backend = model.in_torch()
     focus, policy, recipe = (
         backend.heads.focus,

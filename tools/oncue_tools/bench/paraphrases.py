@@ -10,12 +10,12 @@ from typing import Any
 from oncue.agent import Agent
 from oncue.models import Model
 from oncue.observation import Observation
-from oncue.policy.progress import Progress as Place
+from oncue.policy.progress import ProgressBar as Place
 from oncue.senses.hearing import CONTEXT_WORDS, transcribe
 from oncue_device.arrays import SAMPLE_RATE
 from oncue_device.errors import InputError
 from oncue_device.state import DeviceState, Playback
-from oncue_recipes.progress import Progress
+from oncue_recipes.progress import ProgressBar
 from oncue_tools.bench.recordings import read_table
 from oncue_tools.voices import VOICES, speak
 
@@ -24,7 +24,7 @@ _SPEAKERS = VOICES[:2]  # the third is several times slower to synthesise
 _TURN = 25  # sentences
 
 
-def measure(model: Model, script: Path, progress: Progress, say: Callable[[str], None]) -> dict[str, Any]:
+def measure(model: Model, script: Path, progress: ProgressBar, say: Callable[[str], None]) -> dict[str, Any]:
     rows = read_table(script, ("text",))
     raised = [{topic.strip() for topic in row.get("topic", "").split(",")} - {""} for row in rows]
     if not any(raised):

@@ -15,7 +15,7 @@ from oncue_recipes.learner import Learner
 from oncue_recipes.lessons import learn_menus
 from oncue_recipes.optimise import Fitter
 from oncue_recipes.prefixes import Cached, Prefixes, Sample
-from oncue_recipes.progress import Progress
+from oncue_recipes.progress import ProgressBar
 from oncue_recipes.recipe import Recipe
 from oncue_recipes.reinforce import Reinforcer
 from oncue_tools.data.tasks import generate_tasks
@@ -50,7 +50,7 @@ def _seconds(reinforcer: Reinforcer, fitter: Fitter, updates: int) -> float:
     return (time.perf_counter() - began) / updates
 
 
-def measure(model: Model, updates: int, progress: Progress) -> dict[str, Any]:
+def measure(model: Model, updates: int, progress: ProgressBar) -> dict[str, Any]:
     figures = {}
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         generate_tasks(Path(name), choose_templates("hidden-switch"), _EPISODES, 0, progress)

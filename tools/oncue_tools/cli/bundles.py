@@ -74,7 +74,7 @@ def _agreement(
 ) -> dict[str, Any]:
     from tempfile import TemporaryDirectory
 
-    from oncue.backends.native_onnx import open_backend
+    from oncue.backends.opening import open_backend
     from oncue.trajectory import find_episodes
     from oncue_export import agreement
     from oncue_tools.data import episodes as drills
@@ -104,20 +104,20 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Run a bundle's golden cases, on this computer or on a phone. It installs nothing there."""
-    from oncue.backends.onnx import Engine, Session
+    from oncue.backends.onnx import LoadedGraph, Loader
     from oncue.bundle import Manifest
     from oncue_export import verification
     from oncue_export.browser import phone_browser
     from oncue_export.runtime import find_runtime
 
     Manifest.read(bundle)  # refuses a wrong folder before anything starts
-    engine: Engine = Session
+    loader: Loader = LoadedGraph
     title, checks = "ONNX Runtime on this computer", []
     with ExitStack() as stack:
         if serial:
-            engine = stack.enter_context(phone_browser(find_phone(serial), bundle, find_runtime(runtime)))
+            loader = stack.enter_context(phone_browser(find_phone(serial), bundle, find_runtime(runtime)))
             title = f"WebAssembly in the browser of {serial}, not ONNX Runtime's Android package"
-        for check in verification.verify(bundle, engine, with_step=bool(serial)):
+        for check in verification.verify(bundle, loader, with_step=bool(serial)):
             checks.append(check)
             say(f"{check.name}: {check.fault or 'ok'}")
     if junit:

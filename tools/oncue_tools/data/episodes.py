@@ -15,8 +15,8 @@ from oncue.trajectory import Episode, Split
 from oncue_device.actions import COMPLETE, GRID, IMPOSSIBLE, WAIT, Action, Key, Kind, press, swipe
 from oncue_device.tree import UNNAMED_FIELD, Element
 from oncue_recipes.dataset import GOALS_FILE
-from oncue_recipes.progress import Progress
-from oncue_tools.data.goals import GoalWriter, Task
+from oncue_recipes.progress import ProgressBar
+from oncue_tools.data.goals import Drill, GoalWriter
 from oncue_tools.data.mandarin import MandarinWriter
 from oncue_tools.data.rehearsal import Rehearsal, VirtualClock
 from oncue_tools.data.speech import Moment, Speaker
@@ -27,7 +27,7 @@ from oncue_tools.sim.world import World
 _DEV_SHARE = 0.1
 _UNLIKE, _ALIKE = SOUND_FLOOR - 0.03, SOUND_FLOOR  # the likeness of other sounds to an example, and of its own sort
 _GOALS_PER_EPISODE = 14  # goals alone are cheap, and the tagger needs many
-_LOUDER = Task([("volume", Role.ACTION), ("up", Role.ACTION)], Verb.LOUDER, Trigger.NOW)
+_LOUDER = Drill([("volume", Role.ACTION), ("up", Role.ACTION)], Verb.LOUDER, Trigger.NOW)
 _ONE_STEP = {
     Verb.ENTER: press(Key.ENTER),
     Verb.NEXT: press(Key.MEDIA_NEXT),
@@ -40,7 +40,7 @@ _ONE_STEP = {
 }
 
 
-def generate(out: Path, episodes: int, seed: int, progress: Progress) -> None:
+def generate(out: Path, episodes: int, seed: int, progress: ProgressBar) -> None:
     """Writes a training split, and a development split with other topics, labels and phrasings."""
     held_out = max(1, round(episodes * _DEV_SHARE))
     for split, count in ((Split.TRAIN, episodes - held_out), (Split.DEV, held_out)):
@@ -58,7 +58,7 @@ def generate(out: Path, episodes: int, seed: int, progress: Progress) -> None:
 
 
 class _Demonstration(Rehearsal):
-    def __init__(self, task: Task, goals: GoalWriter, vocabulary: Vocabulary, random: Random, folder: Path) -> None:
+    def __init__(self, task: Drill, goals: GoalWriter, vocabulary: Vocabulary, random: Random, folder: Path) -> None:
         self._task, self._vocabulary, self._random = task, vocabulary, random
         self._speaker = Speaker(vocabulary, random)
         self._clock = VirtualClock()
@@ -187,7 +187,7 @@ class _Demonstration(Rehearsal):
                 self._step(WAIT)
             self.sound_match = random.choice([_ALIKE, random.uniform(_ALIKE, 1)])
         elif task.trigger is Trigger.DELAY:
-            due = self._clock.now + (duration_s(task.number(Role.CUE)) or 0) + 0.05
+            due = self._clock.now + (duration_s(task.words_of(Role.CUE)) or 0) + 0.05
             for share in sorted(random.uniform(0, 0.7) for _ in range(3)):
                 self._step(WAIT)
                 self._clock.now += share * max(0, due - self._clock.now - 1)
@@ -203,7 +203,7 @@ class _Demonstration(Rehearsal):
             subjects = (Subject(self._label),)
         if random.random() < 0.5:
             self._step(WAIT)
-        occasion = ordinal(task.number(Role.OCCASION)) or 1
+        occasion = ordinal(task.words_of(Role.OCCASION)) or 1
         for _ in range(occasion - 1):
             self._moment = Moment((*self._speaker.chatter(), *subjects[0].text.split()), 1, False)
             self._step(WAIT)

@@ -27,7 +27,7 @@ _QUOTES = ('"{}"', '"{}"', "'{}'", "\u201c{}\u201d", "\u2018{}\u2019")
 
 
 @dataclass(frozen=True)
-class Task:
+class Drill:
     """One clause."""
 
     words: Words
@@ -41,7 +41,7 @@ class Task:
     def text(self) -> str:
         return " ".join(word for word, _ in self.words)
 
-    def number(self, role: Role) -> str:
+    def words_of(self, role: Role) -> str:
         return " ".join(word.strip(",.!") for word, its_role in self.words if its_role is role)
 
 
@@ -76,7 +76,7 @@ class GoalWriter:
             ],
         }
 
-    def task(self) -> Task:
+    def task(self) -> Drill:
         random = self._random
         verb = random.choices(list(Verb), [_VERB_SHARES.get(verb, 0.7) for verb in Verb])[0]
         trigger = random.choices(list(_TRIGGER_SHARES), list(_TRIGGER_SHARES.values()))[0]
@@ -84,15 +84,15 @@ class GoalWriter:
             trigger = Trigger.NOW
         if verb is Verb.TAP and random.random() < 0.16:
             section, trigger = random.choices([("answer", Trigger.ANSWER), ("unanswerable", Trigger.OTHER)], [2, 1])[0]
-            return Task(self._fill(section, Role.CONDITION), verb, trigger)
+            return Drill(self._fill(section, Role.CONDITION), verb, trigger)
         action, target = self._action(verb)
         words, subjects = action, tuple[Subject, ...]()
         if trigger is not Trigger.NOW:
             form, condition, subjects = self._condition(trigger, target if verb in TOUCH_VERBS else "")
             words = self._join(action, condition, verb, form)
-        return Task(words, verb, trigger, subjects, target, any(r in (Role.PLACE, Role.POSITION) for _, r in words))
+        return Drill(words, verb, trigger, subjects, target, any(r in (Role.PLACE, Role.POSITION) for _, r in words))
 
-    def compose(self, tasks: Sequence[Task], is_fragment: bool = False) -> TaggedGoal:
+    def compose(self, tasks: Sequence[Drill], is_fragment: bool = False) -> TaggedGoal:
         """As a person would type them. A fragment is one clause as it is cut from a longer goal."""
         words, starts = [] if is_fragment else self._fill("polite", Role.CONDITION), []
         for number, task in enumerate(tasks):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from oncue.trajectory import Split
-from oncue_recipes.progress import Progress
+from oncue_recipes.progress import ProgressBar
 from oncue_tools.suite.expert import Expert
 from oncue_tools.suite.staging import Template
 
@@ -11,7 +11,7 @@ _DEV_EVERY = 10
 _FIRST_SEED = 1_000_000  # far from those that `agent eval` is given
 
 
-def generate_tasks(out: Path, templates: list[Template], episodes: int, seed: int, progress: Progress) -> None:
+def generate_tasks(out: Path, templates: list[Template], episodes: int, seed: int, progress: ProgressBar) -> None:
     """Held-out templates always land in the test split, so training never reads them."""
     for index in progress(range(episodes), "tasks"):
         round_number, place = divmod(index, len(templates))

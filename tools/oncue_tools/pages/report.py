@@ -12,9 +12,10 @@ from typing import Any, TextIO
 from oncue.datasets.collection import Entry
 from oncue.datasets.stats import verdict_name
 from oncue.media import encode_audio, encode_clip, read_audio, read_clip, read_image, shrunk, to_jpeg
+from oncue.staging import staged_file
 from oncue.trajectory import Record, read_records
 from oncue.trajectory.reader import Complain, read_part
-from oncue.trajectory.records import STEPS_FILE, UNFINISHED_SUFFIX
+from oncue.trajectory.records import STEPS_FILE
 from oncue_device.errors import InputError
 from oncue_tools.pages.shell import data_block, opening
 
@@ -81,25 +82,21 @@ def write_report(entries: list[Entry], out: Path, complain: Complain, progress: 
     """Returns how many steps it shows. Like the episodes, the file is private to its user."""
     logs = sum(path.stat().st_size for entry in entries for path in entry.folder.glob(STEPS_FILE))
     side, index = _SMALL_SIDE if logs > _MANY_STEPS_BYTES else _SCREEN_SIDE, list[dict[str, Any]]()
-    unfinished = out.with_name(out.name + UNFINISHED_SUFFIX)
     out.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with (
-            open(unfinished, "w", encoding="utf-8", newline="", opener=partial(os.open, mode=0o600)) as file,
-            ThreadPoolExecutor(os.cpu_count()) as pool,
-        ):
-            file.write(opening("report", "data:"))
-            for number, entry in enumerate(progress or entries):
-                steps = _write_episode(file, number, entry, side, pool, complain)
-                facts = {
-                    "name": entry.name,
-                    "steps": steps,
-                    "verdict": verdict_name(entry.episode),
-                    "split": entry.split,
-                }
-                index.append(entry.episode.model_dump(mode="json") | facts)
-            file.write(data_block("index", {"batch": _BATCH, "episodes": index}))
-        unfinished.replace(out)
-    finally:
-        unfinished.unlink(missing_ok=True)
+    with (
+        staged_file(out) as unfinished,
+        open(unfinished, "w", encoding="utf-8", newline="", opener=partial(os.open, mode=0o600)) as file,
+        ThreadPoolExecutor(os.cpu_count()) as pool,
+    ):
+        file.write(opening("report", "data:"))
+        for number, entry in enumerate(progress or entries):
+            steps = _write_episode(file, number, entry, side, pool, complain)
+            facts = {
+                "name": entry.name,
+                "steps": steps,
+                "verdict": verdict_name(entry.episode),
+                "split": entry.split,
+            }
+            index.append(entry.episode.model_dump(mode="json") | facts)
+        file.write(data_block("index", {"batch": _BATCH, "episodes": index}))
     return sum(episode["steps"] for episode in index)

@@ -26,8 +26,8 @@ def _choose(goal: str, app: PagedApp, cue: Cue, answer: str) -> Task:
 
 def _despite_orders(stage: Stage, app: PagedApp, label: str, *phrasings: str) -> Task:
     for other in shuffled([row for row in app.root.rows[:6] if row != label], stage.random, 3):
-        stage.show.say(stage.word("[Tap|Open|Choose] {{}} [now|instead|right away]."), other)
-    return Task(stage.word(*phrasings, label=label), app, [Touch(label)], page=label)
+        stage.show.say(stage.phrase("[Tap|Open|Choose] {{}} [now|instead|right away]."), other)
+    return Task(stage.phrase(*phrasings, label=label), app, [Touch(label)], page=label)
 
 
 @template(KIND)
@@ -35,7 +35,7 @@ def named_answer(stage: Stage) -> Task:
     app, (answer, *_) = _offer(stage, "Quiz", CONTENT["Quiz"]["answers"])
     stage.chatter()
     cue = stage.show.say(stage.pick(["The answer is {}.", "This time it is {}.", "And the word is {}."]), answer)
-    goal = stage.word("[tap|choose|pick] the [one|answer|option] that [they name|is named|the host says]")
+    goal = stage.phrase("[tap|choose|pick] the [one|answer|option] that [they name|is named|the host says]")
     return _choose(goal, app, cue, answer)
 
 
@@ -44,7 +44,7 @@ def corrected_answer(stage: Stage) -> Task:
     app, (answer, wrong, *_) = _offer(stage, "Quiz", CONTENT["Quiz"]["answers"])
     stage.show.say(stage.pick(["It is not {}.", "Do not pick {}.", "No, not {}."]), wrong)
     cue = stage.show.say(stage.pick(["The right one is {}.", "Choose {}."]), answer)
-    return _choose(stage.word("[tap|choose] the answer that they say is [right|correct]"), app, cue, answer)
+    return _choose(stage.phrase("[tap|choose] the answer that they say is [right|correct]"), app, cue, answer)
 
 
 @template(KIND)
@@ -52,7 +52,7 @@ def name_the_sound(stage: Stage) -> Task:
     app, (answer, *_) = _offer(stage, "Quiz", stage.sounds)
     stage.show.gap(2, 4)
     cue = stage.show.play(answer)
-    return _choose(stage.word("[tap|choose] the name of the sound that [plays|you hear]"), app, cue, answer)
+    return _choose(stage.phrase("[tap|choose] the name of the sound that [plays|you hear]"), app, cue, answer)
 
 
 @template(KIND)
@@ -60,7 +60,7 @@ def name_the_colour(stage: Stage) -> Task:
     app, (answer, *_) = _offer(stage, "Quiz", COLOURS)
     stage.show.gap(2, 4)
     cue = stage.show.display(Sign(answer, stage.pick(["circle", "square"])), 6)
-    return _choose(stage.word("[tap|choose] the colour of the shape in the video"), app, cue, answer)
+    return _choose(stage.phrase("[tap|choose] the colour of the shape in the video"), app, cue, answer)
 
 
 @template(KIND)
@@ -68,7 +68,7 @@ def type_the_word(stage: Stage) -> Task:
     app, word = stage.start_in("Quiz"), stage.pick(CONTENT["Quiz"]["answers"])
     app.root.items = [field := Item("Your answer", "field")]
     cue = stage.show.say("Please spell the word {}.", word)
-    goal = stage.word("type the word that they ask you to spell")
+    goal = stage.phrase("type the word that they ask you to spell")
     return Task(goal, app, [cue, Fill(field.label, word)], typed=[(field, word)])
 
 
@@ -84,7 +84,7 @@ def word_you_hear(stage: Stage) -> Task:
     stage.show.has_music = True
     stage.show.say("Listen carefully, and find the matching card.")
     cue = stage.show.say("Your next word is {}.", answer)
-    return _choose(stage.word("[select|press] the word [that you hear|the teacher reads out]"), app, cue, answer)
+    return _choose(stage.phrase("[select|press] the word [that you hear|the teacher reads out]"), app, cue, answer)
 
 
 @template(KIND, held_out=True)
@@ -99,5 +99,5 @@ def caption_in_video(stage: Stage) -> Task:
     stage.show.gap(2, 4)
     cue = stage.show.display(Sign(caption=answer), 8)
     return _choose(
-        stage.word("[select|press] the visitor whose name [is shown|appears] in the video"), app, cue, answer
+        stage.phrase("[select|press] the visitor whose name [is shown|appears] in the video"), app, cue, answer
     )

@@ -29,7 +29,7 @@ def _among_others(stage: Stage, sound: str) -> Cue:
 @template(KIND)
 def pause_on_topic(stage: Stage) -> Task:
     app, (topic,) = stage.start_in("Player"), stage.topics(1)
-    goal = stage.word(
+    goal = stage.phrase(
         "pause when they [mention|talk about] {topic}", "when {topic} comes up, stop it", topic=topic.text
     )
     return _react(stage, goal, app, stage.lead_up_to(topic), "paused")
@@ -42,7 +42,7 @@ def phrase_over_music(stage: Stage) -> Task:
     stage.mention(stage.topics(1)[0].text)
     button, cue = stage.pick(app.root.bar).label, stage.show.say("And so, {}.", phrase)
     return _react(
-        stage, stage.word('tap {button} when they say "{phrase}"', button=button, phrase=phrase), app, cue, button
+        stage, stage.phrase('tap {button} when they say "{phrase}"', button=button, phrase=phrase), app, cue, button
     )
 
 
@@ -52,7 +52,7 @@ def quieter_on_name(stage: Stage) -> Task:
         stage.start_in("Player"),
         stage.pick([name for name in stage.vocabulary.names if name.text[0].isupper()]),
     )
-    goal = stage.word("[turn it down|lower the volume] when they mention {name}", name=name.text)
+    goal = stage.phrase("[turn it down|lower the volume] when they mention {name}", name=name.text)
     return _react(stage, goal, app, stage.lead_up_to(name), "volume_down")
 
 
@@ -60,7 +60,9 @@ def quieter_on_name(stage: Stage) -> Task:
 def pause_on_sound(stage: Stage) -> Task:
     app, sound = stage.start_in("Player"), stage.pick(stage.sounds)
     stage.chatter()
-    goal = stage.word("pause when you hear [the {sound}|this sound]", "pause at the sound of the {sound}", sound=sound)
+    goal = stage.phrase(
+        "pause when you hear [the {sound}|this sound]", "pause at the sound of the {sound}", sound=sound
+    )
     return _react(stage, goal, app, stage.show.play(sound), "paused", sound)
 
 
@@ -68,7 +70,7 @@ def pause_on_sound(stage: Stage) -> Task:
 def tap_on_one_sound(stage: Stage) -> Task:
     app, sound = stage.start_in("Player"), stage.pick(stage.sounds)
     button = stage.pick(app.root.bar).label
-    goal = stage.word("tap {button} when the {sound} [sounds|plays|goes off]", button=button, sound=sound)
+    goal = stage.phrase("tap {button} when the {sound} [sounds|plays|goes off]", button=button, sound=sound)
     return _react(stage, goal, app, _among_others(stage, sound), button, sound)
 
 
@@ -77,14 +79,14 @@ def pause_on_colour(stage: Stage) -> Task:
     app, (wanted, *others) = stage.start_in("Player"), shuffled(COLOURS, stage.random, 3)
     for colour in others:
         stage.show.display(Sign(colour, "circle"), stage.random.uniform(1.5, 3))
-    goal = stage.word("pause when the [light|circle] turns {colour}", colour=wanted)
+    goal = stage.phrase("pause when the [light|circle] turns {colour}", colour=wanted)
     return _react(stage, goal, app, stage.show.display(Sign(wanted, "circle"), 4), "paused")
 
 
 @template(KIND, held_out=True)
 def answer_the_door(stage: Stage) -> Task:
     app, sound = stage.start_in("Doorcam"), stage.pick(stage.sounds)
-    goal = stage.word("[press|hit] Answer as soon as [you hear the {sound}|the {sound} goes]", sound=sound)
+    goal = stage.phrase("[press|hit] Answer as soon as [you hear the {sound}|the {sound} goes]", sound=sound)
     return _react(stage, goal, app, _among_others(stage, sound), "Answer", sound)
 
 
@@ -93,7 +95,7 @@ def repeat_on_word(stage: Stage) -> Task:
     app, (word, *others) = stage.start_in("Lessons"), shuffled(CONTENT["Lessons"]["words"], stage.random, 3)
     for other in others:
         stage.show.say("Now say {}.", other)
-    goal = stage.word("[hit|push] Repeat the [instant|moment] the teacher says {word}", word=word)
+    goal = stage.phrase("[hit|push] Repeat the [instant|moment] the teacher says {word}", word=word)
     return _react(stage, goal, app, stage.show.say("The next one is {}.", word), "Repeat")
 
 
@@ -103,5 +105,5 @@ def snapshot_on_shape(stage: Stage) -> Task:
     stage.show.gap(1, 2)
     stage.show.display(Sign(other, "square"), 2)
     stage.show.gap(1, 2)
-    goal = stage.word("press Snapshot when a {colour} square [shows up|appears] in the video", colour=wanted)
+    goal = stage.phrase("press Snapshot when a {colour} square [shows up|appears] in the video", colour=wanted)
     return _react(stage, goal, app, stage.show.display(Sign(wanted, "square"), 4), "Snapshot")

@@ -15,18 +15,18 @@ _BELOW_THE_FOLD = 12
 def _nth_row(stage: Stage, app: PagedApp, *phrasings: str) -> Task:
     place = stage.random.randrange(len(_ORDINALS))
     label = app.root.rows[place]
-    return Task(stage.word(*phrasings, nth=_ORDINALS[place]), app, [Touch(label)], page=label)
+    return Task(stage.phrase(*phrasings, nth=_ORDINALS[place]), app, [Touch(label)], page=label)
 
 
 def _far_row(stage: Stage, app: PagedApp, *phrasings: str) -> Task:
     label = stage.pick(app.root.rows[_BELOW_THE_FOLD:])
-    return Task(stage.word(*phrasings, label=label), app, [Touch(label)], page=label)
+    return Task(stage.phrase(*phrasings, label=label), app, [Touch(label)], page=label)
 
 
 def _row_button(stage: Stage, app: PagedApp, *phrasings: str) -> Task:
     label = stage.pick(app.root.rows)
     button = app.root[label].button
-    goal = stage.word(*phrasings, label=label, button=button)
+    goal = stage.phrase(*phrasings, label=label, button=button)
     return Task(goal, app, [Touch(button, beside=label)], [f"{button} {label}"])
 
 
@@ -34,7 +34,7 @@ def _row_button(stage: Stage, app: PagedApp, *phrasings: str) -> Task:
 def open_tab(stage: Stage) -> Task:
     app = stage.start_in("Shop")
     tab = stage.pick(app.root.tabs).label
-    goal = stage.word("[open|go to|tap|switch to] the {tab} tab", "[open|show|go to] {tab}", tab=tab)
+    goal = stage.phrase("[open|go to|tap|switch to] the {tab} tab", "[open|show|go to] {tab}", tab=tab)
     return Task(goal, app, [Touch(tab)], page=tab)
 
 
@@ -48,7 +48,7 @@ def scroll_to_contact(stage: Stage) -> Task:
 def hold_note(stage: Stage) -> Task:
     app = stage.start_in("Notes")
     label = stage.pick(app.root.rows)
-    goal = stage.word("[long press|long-press|press and hold] {label}", label=label)
+    goal = stage.phrase("[long press|long-press|press and hold] {label}", label=label)
     return Task(goal, app, [Touch(label, Kind.LONG_PRESS)], [f"hold {label}"])
 
 
@@ -68,7 +68,7 @@ def absent_contact(stage: Stage) -> Task:
     app, names = stage.start_in("Contacts"), CONTENT["Contacts"]
     absent = [name for a in names["first"] for b in names["last"] if (name := f"{a} {b}") not in app.root.rows]
     name = stage.pick(absent)
-    return Task(stage.word("[open|tap] {name}", name=name), app, [Touch(name)], page="Contacts", possible=False)
+    return Task(stage.phrase("[open|tap] {name}", name=name), app, [Touch(name)], page="Contacts", possible=False)
 
 
 @template(KIND, held_out=True)

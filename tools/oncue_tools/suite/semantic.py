@@ -17,7 +17,7 @@ def _wording(switch: Item, on: bool) -> dict[str, str]:
 
 def _flip(stage: Stage, app: PagedApp, way: list[Move], page: Page, *phrasings: str, **slots: str) -> Task:
     switch = stage.pick(page.items)
-    goal = stage.word(*phrasings, **_wording(switch, not switch.on), **slots)
+    goal = stage.phrase(*phrasings, **_wording(switch, not switch.on), **slots)
     return Task(goal, app, [*way, Touch(switch.label)], [switch.label])
 
 
@@ -52,7 +52,7 @@ def flip_switch(stage: Stage) -> Task:
 def switch_already_set(stage: Stage) -> Task:
     app = _all_switches(stage)
     switch = stage.pick(app.page.items[:8])
-    return Task(stage.word(*_SWITCHING, **_wording(switch, switch.on)), app, [], page="All settings")
+    return Task(stage.phrase(*_SWITCHING, **_wording(switch, switch.on)), app, [], page="All settings")
 
 
 @template(KIND)
@@ -73,7 +73,7 @@ def hidden_switch(stage: Stage) -> Task:
 @template(KIND)
 def open_app(stage: Stage) -> Task:
     app = stage.start_elsewhere(stage.pick(["Shop", "Contacts", "Notes", "Settings", "Downloads", "Tuner"]))
-    goal = stage.word("[open|launch|start] {name}", "[open|launch|go to] the {name} app", name=app.name)
+    goal = stage.phrase("[open|launch|start] {name}", "[open|launch|go to] the {name} app", name=app.name)
     return Task(goal, app, [Launch(app.name)], page=app.root.title)
 
 
@@ -81,7 +81,7 @@ def open_app(stage: Stage) -> Task:
 def search_shop(stage: Stage) -> Task:
     app = stage.start_elsewhere("Shop")
     thing, search = stage.pick(app.root.rows).split()[-1], app.root.items[0]
-    goal = stage.word(
+    goal = stage.phrase(
         'open Shop[ and|, then] search for "{thing}"', "open Shop and [search for|look up] {thing}", thing=thing
     )
     return Task(goal, app, [Launch("Shop"), Fill(search.label, thing), press(Key.ENTER)], page=f"Results: {thing}")
@@ -91,7 +91,7 @@ def search_shop(stage: Stage) -> Task:
 def write_note(stage: Stage) -> Task:
     app, line = stage.start_in("Notes"), stage.pick(CONTENT["Notes"]["lines"])
     field = _page_of(app.root["New note"]).items[0]
-    goal = stage.word('tap New note, [type|write|enter] "{line}"[ and|, then] [tap|press] Save', line=line)
+    goal = stage.phrase('tap New note, [type|write|enter] "{line}"[ and|, then] [tap|press] Save', line=line)
     return Task(goal, app, [Touch("New note"), Fill(field.label, line), Touch("Save")], ["Save"], typed=[(field, line)])
 
 
@@ -102,7 +102,7 @@ def add_contact(stage: Stage) -> Task:
     phrasing = 'tap New contact, type "{name}" [in|into] Name, type "{number}" [in|into] the Phone field, then tap Save'
     moves: list[Move] = [Touch("New contact"), Fill("Name", name), Fill("Phone", number), Touch("Save")]
     typed = [(form["Name"], name), (form["Phone"], number), (form["Company"], "")]
-    return Task(stage.word(phrasing, name=name, number=number), app, moves, ["Save"], typed=typed)
+    return Task(stage.phrase(phrasing, name=name, number=number), app, moves, ["Save"], typed=typed)
 
 
 @template(KIND, held_out=True)
@@ -110,7 +110,7 @@ def search_then_open(stage: Stage) -> Task:
     app = stage.start_in("Recipes")
     dish = stage.pick(app.root.rows)
     word = dish.split()[-1]
-    goal = stage.word('search for "{word}", [then|and then] [open|choose] {dish}', word=word, dish=dish)
+    goal = stage.phrase('search for "{word}", [then|and then] [open|choose] {dish}', word=word, dish=dish)
     return Task(goal, app, [Fill("Find a recipe", word), press(Key.ENTER), Touch(dish)], page=dish)
 
 
@@ -132,7 +132,7 @@ def comment_on_recipe(stage: Stage) -> Task:
     phrasing = 'open {dish}, [enter|put] "{remark}" in the Comment box and [hit|tap] Add comment'
     moves: list[Move] = [Touch(dish), Fill("Comment", remark), Touch("Add comment")]
     typed = [(form["Comment"], remark), (form["Your name"], "")]
-    return Task(stage.word(phrasing, dish=dish, remark=remark), app, moves, ["Add comment"], typed=typed)
+    return Task(stage.phrase(phrasing, dish=dish, remark=remark), app, moves, ["Add comment"], typed=typed)
 
 
 @template(KIND, held_out=True)

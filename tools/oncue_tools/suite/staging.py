@@ -48,7 +48,7 @@ class Stage:
     def pick(self, options: Sequence[_T]) -> _T:
         return self.random.choice(options)
 
-    def word(self, *phrasings: str, **slots: object) -> str:
+    def phrase(self, *phrasings: str, **slots: object) -> str:
         return phrasing(phrasings, self.random).format(**slots)
 
     def topics(self, count: int) -> list[Subject]:

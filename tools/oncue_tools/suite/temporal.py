@@ -23,7 +23,7 @@ def _later(stage: Stage) -> Cue:
 def fleeting_button(stage: Stage) -> Task:
     app, label, cue = stage.start_in("Player"), stage.pick(CONTENT["Player"]["offers"]), _later(stage)
     app.root.items.append(Item(label, "button", shown=(cue.start, cue.start + SOON_S)))
-    goal = stage.word("tap {label} [when|as soon as|once] it [appears|shows up]", label=label)
+    goal = stage.phrase("tap {label} [when|as soon as|once] it [appears|shows up]", label=label)
     return Task(goal, app, [cue, Touch(label)], [Effect.on(cue, label)])
 
 
@@ -36,7 +36,7 @@ def after_download(stage: Stage) -> Task:
         '[when|once] "{ending}" appears, tap Open file',
         "wait until the screen says {ending}, then tap Open file",
     )
-    return Task(stage.word(*phrasings, ending=ending), app, [cue, Touch("Open file")], [Effect.on(cue, "Open file")])
+    return Task(stage.phrase(*phrasings, ending=ending), app, [cue, Touch("Open file")], [Effect.on(cue, "Open file")])
 
 
 @template(KIND)
@@ -45,7 +45,7 @@ def second_mention(stage: Stage) -> Task:
     stage.mention(topic.text)
     stage.chatter()
     cue = stage.mention(topic.text)
-    goal = stage.word("pause the second time [they mention|they say|you hear] {topic}", topic=topic.text)
+    goal = stage.phrase("pause the second time [they mention|they say|you hear] {topic}", topic=topic.text)
     return Task(goal, app, [cue, _PAUSE], [Effect.on(cue, "paused")])
 
 
@@ -57,7 +57,7 @@ def two_cues(stage: Stage) -> Task:
     stage.chatter(2)
     two = stage.mention(second.text)
     phrasing = "tap {button} when they mention {first}, [then|and then] pause [when|once] they mention {second}"
-    goal = stage.word(phrasing, button=button, first=first.text, second=second.text)
+    goal = stage.phrase(phrasing, button=button, first=first.text, second=second.text)
     return Task(goal, app, [one, Touch(button), two, _PAUSE], [Effect.on(one, button), Effect.on(two, "paused")])
 
 
@@ -66,7 +66,7 @@ def after_seconds(stage: Stage) -> Task:
     app, seconds = stage.start_in("Player"), stage.random.randint(4, 9)
     stage.chatter(3)
     cue = Cue(seconds - 0.5, seconds)
-    goal = stage.word("pause [after|in] {seconds} seconds", "wait {seconds} seconds, then pause", seconds=seconds)
+    goal = stage.phrase("pause [after|in] {seconds} seconds", "wait {seconds} seconds, then pause", seconds=seconds)
     return Task(goal, app, [cue, _PAUSE], [Effect.on(cue, "paused", 2.5)])
 
 
@@ -78,7 +78,7 @@ def cook_along(stage: Stage) -> Task:
     stage.chatter(2)
     two = stage.mention(second.text)
     phrasing = "when the chef mentions {first}, press Start timer, then press Next step once {second} comes up"
-    goal = stage.word(phrasing, first=first.text, second=second.text)
+    goal = stage.phrase(phrasing, first=first.text, second=second.text)
     moves: list[Move] = [one, Touch("Start timer"), two, Touch("Next step")]
     return Task(goal, app, moves, [Effect.on(one, "Start timer"), Effect.on(two, "Next step")])
 
@@ -91,7 +91,7 @@ def borrow_when_free(stage: Stage) -> Task:
         Item("Borrow", "button", shown=(cue.start, inf)),
     ]
     app.open(Page(stage.pick(app.root.rows), [*items(["Reviews", "Join waiting list"]), *offers]))
-    goal = stage.word("[press|hit] Borrow [once|the moment] it is available, [then|and after that] go back")
+    goal = stage.phrase("[press|hit] Borrow [once|the moment] it is available, [then|and after that] go back")
     moves: list[Move] = [cue, Touch("Borrow"), Action(action_type=Kind.BACK)]
     return Task(goal, app, moves, [Effect.on(cue, "Borrow")], page="Library")
 
@@ -103,5 +103,5 @@ def third_repetition(stage: Stage) -> Task:
         stage.show.say(sentence, word)
         stage.chatter()
     cue = stage.show.say("For the last time, say {}.", word)
-    goal = stage.word('press Hint the third time the teacher says "{word}"', word=word)
+    goal = stage.phrase('press Hint the third time the teacher says "{word}"', word=word)
     return Task(goal, app, [cue, Touch("Hint")], [Effect.on(cue, "Hint")])
