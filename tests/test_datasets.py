@@ -5,6 +5,7 @@ import json
 import shutil
 import struct
 import tracemalloc
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ import pytest
 from oncue.datasets.collection import open_dataset
 from oncue.media import encode_audio, encode_clip, read_audio, to_png
 from oncue.observation import Decision, Observation, Picture
-from oncue.trajectory import Episode, TrajectoryWriter, read_episode, read_records, read_steps
+from oncue.trajectory import Episode, TrajectoryWriter, read_episode, read_records, read_steps, update_episode
 from oncue_device.actions import COMPLETE, WAIT, Action, Kind, swipe
 from oncue_device.errors import InputError
 from oncue_device.state import DeviceState
@@ -210,6 +211,51 @@ def test_an_export_is_plain_omnigui_to_other_readers(cli, dataset, tmp_path):
             theirs.observation.screen,
         )
         assert not ours.target or np.allclose(ours.target.touch, theirs.target.touch, atol=5)
+
+
+def test_an_export_without_its_media_imports_once_they_are_found(cli, dataset, tmp_path):
+    cli("data", "export", dataset, "--format", "omnigui", "--out", tmp_path / "exported")
+    media = (tmp_path / "exported/benchmark").rename(tmp_path / "elsewhere")
+    command = ["data", "import", tmp_path / "exported", "--out", tmp_path / "back", "--json"]
+    assert cli(*command)[0]["episodes"] == 0
+    assert cli(*command, "--media", media)[0]["episodes"] == len(open_dataset(dataset))
+
+
+def test_edits_to_an_export_are_reported_or_taken(cli, dataset, tmp_path):
+    cli("data", "label", episode := open_dataset(dataset)[0].folder, "--drop", "1")
+    cli("data", "export", episode, "--format", "omnigui", "--out", exported := tmp_path / "exported")
+    for name, plain in {"reported": False, "taken": True}.items():
+        for index in exported.glob("*.json"):
+            rows = [r | {"success": False} for r in json.loads(index.read_text("utf-8"))]
+            index.write_text(json.dumps([{k: v for k, v in r.items() if k != "oncue" or not plain} for r in rows]))
+        with nullcontext() if plain else pytest.raises(InputError, match="gave no episode"):
+            cli("data", "import", exported, "--out", tmp_path / name)
+    (taken,) = open_dataset(tmp_path / "taken")
+    assert (taken.episode.success, taken.episode.dropped) == (False, (1,))
+
+
+def test_a_macs_hidden_files_and_a_broken_picture_do_not_stop_an_import(cli, tmp_path):
+    (tmp_path / "._rows.json").write_bytes(b"\0\5\26\7")
+    (tmp_path / "rows.json").write_text(json.dumps([row("a", 0, image_path="1.png")]))
+    png = to_png(noise(400, 400))
+    (tmp_path / "1.png").write_bytes(png[: len(png) // 2].ljust(len(png), b"\0"))
+    counts, said = cli("data", "import", tmp_path, "--out", tmp_path / "out", "--json")
+    assert counts["steps"] == 1 and "1.png is damaged" in said
+
+
+def test_linked_folders_count_once_and_unsplit_episodes_are_training_data(dataset, tmp_path):
+    (tmp_path / "all").mkdir()
+    for name, target in {"first": dataset, "again": dataset, "loop": tmp_path / "all"}.items():
+        (tmp_path / "all" / name).symlink_to(target)
+    entries = open_dataset(dataset)
+    assert len(open_dataset(tmp_path / "all")) == len(entries)
+    update_episode(entries[0].folder, split=None)
+    assert entries[0].folder in [entry.folder for entry in open_dataset(dataset, "train")]
+
+
+def test_joined_mp3s_play_whole(tmp_path):
+    (tmp_path / "two.mp3").write_bytes(2 * encode_audio(random.normal(0, 0.1, 16_000).astype(np.float32), "mp3"))
+    assert len(read_audio(tmp_path / "two.mp3")) > 30_000
 
 
 def test_hugging_face_datasets_loads_the_parquet(cli, dataset, tmp_path):

@@ -11,6 +11,7 @@ import pytest
 from oncue import acting
 from oncue.senses import sight
 from oncue.trajectory import Outcome, find_episodes, read_episode, read_steps
+from oncue_device import feed
 from oncue_device import phone as phone_module
 from oncue_device.actions import WAIT, Kind
 from oncue_device.errors import LinkLostError
@@ -99,6 +100,18 @@ def test_audio_sources(stage, speech, arguments, choice, sources):
     assert stage.run(GOAL, audio=choice).outcome is Outcome.DONE
     assert [event["source"] for event in stage.events("audio")] == sources
     assert stage.noticed("mutes the phone") == ("output" in sources)
+
+
+def test_a_later_app_that_keeps_its_sound_from_capture_is_heard_through_the_mix(stage, speech, monkeypatch):
+    monkeypatch.setattr(feed, "_FALLEN_SILENT_S", 3)
+    stage = stage("--play", speech("Good evening."), "--play", speech(TALK, after_s=9))
+
+    def opt_out(observation, decision):
+        if observation.heard:
+            stage.shell("fault", "uncaptured")
+
+    assert stage.run(GOAL, on_step=opt_out).outcome is Outcome.DONE
+    assert [event["source"] for event in stage.events("audio")] == ["playback", "output"]
 
 
 def test_a_goal_that_does_not_listen_never_mutes_the_phone(stage):

@@ -13,7 +13,7 @@ from oncue.models import Model
 from oncue.observation import Picture
 from oncue.policy.channels import BACKBONE_CHANNELS, backbone_features
 from oncue.policy.policy import Policy
-from oncue.trajectory import Target, find_episodes
+from oncue.trajectory import Target, find_episodes, read_steps
 from oncue_device.actions import Action, Key, Kind, press
 from oncue_device.errors import InputError
 from oncue_recipes import optimise
@@ -74,7 +74,7 @@ def test_the_papers_divergence_and_advantages():
     found = [divergence(student, teacher), divergence(student, teacher, top=2), divergence(student, teacher, 4, 0.25)]
     assert [*map(float, found)] == pytest.approx([0.217463, 0.151358, 0.179411], abs=1e-5)
     assert advantages(torch.tensor([1.5, 1.5, 0.5, 0.5])).tolist() == pytest.approx([0.866024] * 2 + [-0.866024] * 2)
-    assert not advantages(torch.ones(8)).any()
+    assert not advantages(torch.full((8,), 1.4)).any()
 
 
 @pytest.fixture(scope="module")
@@ -119,6 +119,12 @@ def test_only_the_teacher_sees_the_next_screen_and_its_channels_read_the_current
     np.testing.assert_allclose(first["spatial"][:512], own["spatial"][:512], atol=2e-2)
     assert np.abs(first["full"] - second["full"]).max() > 1e-3
     assert replace(lesson, step=replace(lesson.step, next_screen=None)).for_teacher("all") is None
+
+
+def test_a_step_that_failed_is_not_followed(backend, data):
+    first, *rest = read_steps(*find_episodes(data))
+    followed = Policy(backend).relevance.follow([replace(first, error="The link was lost."), first, *rest])
+    assert [step for step, _ in followed] == [first, *rest]
 
 
 def test_sampling_and_scoring_agree_and_no_gradient_reaches_the_teacher(backend, data, tmp_path):
@@ -233,5 +239,8 @@ def test_recipes_say_what_is_wrong(data, tmp_path):
     for change, named in {"objective=ghd": "hindsight", "rollouts.gait=1": "gait", "seed": "KEY=VALUE"}.items():
         with pytest.raises(InputError, match=named):
             Recipe.load("grpo", [change])
+    for change in ("model=Qwen/Qwen2.5-Omni-7B", "trains=lora"):  # whose waits would be taught on any prompt
+        with pytest.raises(InputError, match="recombine"):
+            Recipe.load("focus", [change])
     with pytest.raises(InputError, match="Drop --adapter"):
         train(Recipe.load("focus"), data, tmp_path, quietly, print, start=Model.choose().adapter.path)

@@ -210,7 +210,7 @@ def test_the_tutorial(stage, record, agent, cli, command, tmp_path):
     """docs/tutorial.md, with fewer steps of training and of comparison with PyTorch."""
     stage, (template,) = stage(), choose_templates("hidden-switch")
     link = stage.rig.link(stage.phone)
-    assert attempt(agent, link, template, 6, tmp_path / "runs").fault and not stage.events("tap")
+    assert attempt(agent, link, template, 6, RunOptions(tmp_path / "runs")).fault and not stage.events("tap")
     for seed in (2, 3, 4):
         stage.shell("task", "stage", template.name, str(seed))
         task = template.stage(seed, time.monotonic, unvoiced).task
@@ -235,7 +235,10 @@ def test_the_tutorial(stage, record, agent, cli, command, tmp_path):
     verified = command("verify", tmp_path / "bundle", "--serial", stage.phone.serial)
     assert verified.returncode == 0 and "whole step" in verified.stdout, verified.stdout
     taught = Agent(Model.choose(str(tmp_path / "bundle")))
-    assert [attempt(taught, link, template, seed, tmp_path / "runs").fault for seed in (6, 10)] == [None, None]
+    assert [attempt(taught, link, template, seed, RunOptions(tmp_path / "runs")).fault for seed in (6, 10)] == [
+        None,
+        None,
+    ]
 
     cli(
         "data",

@@ -13,7 +13,7 @@ from oncue.guesses import Guess, parse_guess
 from oncue.scoring.intervals import estimate
 from oncue.scoring.matching import Mark, Mode, mark
 from oncue.scoring.offline import episode_figures
-from oncue_device.actions import Kind
+from oncue_device.actions import Kind, swipe
 
 BOX, LIFT = "[[210,786],[351,850]]", "[[[509,766],[607,864]],[[14,784],[117,882]]]"
 SWIPE = {"action_type": 5, "start_coordinate": [775, 509], "end_coordinate": [91, 521]}
@@ -50,6 +50,7 @@ def test_taps_match_inside_the_box_inclusively(box):
         ({"action_type": -1}, gold(-1), "cf"),
         ({"action_type": 10}, gold(10), "cof"),
         (SWIPE, gold(5, result_lift_xy=LIFT), "c"),
+        (SWIPE, gold(5, result_touch_xy="[558,814]", result_lift_xy="[[14,784],[117,882]]"), "c"),
         (SWIPE | {"end_coordinate": [300, 521]}, gold(5, result_lift_xy=LIFT), ""),
         (SWIPE, gold(5, result_touch_xy="[[509,766],[607,864]]", result_lift_xy="[[14,784],[117,882]]"), "cof"),
         (
@@ -84,6 +85,8 @@ def test_each_evaluator(answer, truth, modes):
         ),
         ("so click(390, 511) it is", Guess(Kind.TAP, ((390, 511),))),
         ("swipe(start_box='(847,464)', end_box='(87,461)')", Guess(Kind.SWIPE_LEFT, ((847, 464), (87, 461)))),
+        ("click(x1=390, y1=511)", Guess(Kind.TAP, ((390, 511),))),
+        ('{"action_type": "scroll", "direction": "down"}', Guess.of(swipe(Kind.SWIPE_UP))),
         ("wait()", Guess(Kind.NONE)),
     ],
 )

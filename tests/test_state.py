@@ -65,6 +65,11 @@ def test_the_foreground_apps_session_comes_first_and_inactive_ones_do_not_count(
     assert state.playback(cast.replace("true", "false") + video, "", "a.launcher") is Playback.PAUSED
 
 
+@pytest.mark.parametrize(("text", "is_loading"), [("6", True), ("CONNECTING(8)", True), ("PLAYING(3)", False)])
+def test_buffering(text, is_loading):
+    assert state.is_buffering(f"state=PlaybackState {{state={text}, position=6") == is_loading
+
+
 def test_display_size():
     assert state.display_size("Physical size: 1080x2400\nOverride size: 720x1600\n", 1) == (1600, 720)
     with pytest.raises(DeviceError, match="display size"):

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import pytest
 
+from oncue.agent import RunOptions
 from oncue.datasets.collection import open_dataset
 from oncue.trajectory import TaskKind, read_steps
-from oncue_device.actions import Kind
+from oncue_device.actions import Action, Kind
 from oncue_recipes.diagnosis import Probed, summarise
 from oncue_tools.data.rehearsal import VirtualClock
 from oncue_tools.suite.apps import HELD_OUT_APPS
@@ -16,6 +17,7 @@ from oncue_tools.suite.catalogue import choose_templates
 from oncue_tools.suite.expert import Expert
 from oncue_tools.suite.runner import attempt
 from oncue_tools.suite.show import Cue, unvoiced
+from oncue_tools.suite.task import Touch
 
 ALL = choose_templates("all")
 
@@ -50,12 +52,23 @@ def test_the_solution_passes_and_less_does_not(template, tmp_path):
             solve(template, tmp_path / "hasty", lambda moves: [m for m in moves if not isinstance(m, Cue)]) is not None
         )
     staged.world.note("a stray press")
-    assert "stray" in staged.task.fault(staged.world, True, False)
+    assert "stray" in staged.task.complaint(staged.world, True, False)
 
 
 def test_a_late_reaction_fails(tmp_path):
     (template,) = choose_templates("pause-on-topic")
     assert "late" in solve(template, tmp_path / "late", lambda moves: [Cue(0, moves[0].end + 3), moves[1]])
+
+
+def test_a_right_ending_by_a_wrong_way_fails(tmp_path):
+    (orders,) = choose_templates("city-despite-orders")
+    ordered = orders.stage(0, VirtualClock(), unvoiced).task.avoids[0]
+    obeying = [Touch(ordered), Action(action_type=Kind.BACK)]
+    assert f"opened {ordered!r}" in solve(orders, tmp_path / "a", lambda moves: [*obeying, *moves])
+    assert "holds ''" in solve(*choose_templates("comment-on-recipe"), tmp_path / "b", lambda m: [m[0], m[2], m[1]])
+    assert "never opened" in solve(*choose_templates("search-then-open"), tmp_path / "c", lambda moves: moves[2:])
+    absent = choose_templates("absent-contact")[0].stage(0, VirtualClock(), unvoiced)
+    assert "whole list" in absent.task.complaint(absent.world, False, True)
 
 
 def test_a_video_cue_is_in_the_pixels_alone(tmp_path):
@@ -86,7 +99,7 @@ def test_two_phones_share_the_work_and_the_checker_has_the_last_word(rig, comman
     "name", ["nested-switch", "add-contact", "scroll-to-contact", "second-mention", "tap-on-one-sound"]
 )
 def test_the_shipped_agent_does_tasks_of_several_steps(agent, rig, tmp_path, name):
-    assert attempt(agent, rig.link(rig.add_phone()), *choose_templates(name), 3, tmp_path).fault is None
+    assert attempt(agent, rig.link(rig.add_phone()), *choose_templates(name), 3, RunOptions(tmp_path)).fault is None
 
 
 def test_diagnosis_gives_tables_and_a_plot(cli, tmp_path):

@@ -39,3 +39,8 @@ def under_way() -> Iterator[None]:
         yield
     except LinkLostError as error:
         raise NoReplyError(str(error)) from error
+
+
+def last_words(output: str) -> str:
+    """Of a child process that has failed."""
+    return (output.strip().splitlines() or ["it was killed"])[-1]

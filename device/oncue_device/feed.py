@@ -15,12 +15,12 @@ from oncue_device.capture import Capture, Sound
 from oncue_device.errors import DeviceError, InputError, LinkLostError
 from oncue_device.host_audio import HostInput, Speakers
 from oncue_device.link import Link
-from oncue_device.state import DeviceState, Playback
+from oncue_device.state import DeviceState, Playback, is_buffering
 
 Notify = Callable[[str], None]
 
 _ANDROID_11, _ANDROID_13 = 30, 33
-_UNCAPTURED_S = 2.5  # of nothing but zeros from an app that is playing
+_UNCAPTURED_S, _FALLEN_SILENT_S = 2.5, 30.0  # of nothing but zeros from an app that is playing
 _STALLED_S = 5.0
 _PNG = b"\x89PNG\r\n\x1a\n"
 _USE_HOST_INPUT = "or pass --audio-input NAME to listen through this computer."
@@ -51,6 +51,7 @@ class Feed:
         self._open = ExitStack()
         self._capture: Capture | None = None
         self._playing: tuple[str | None, float] | None = None  # the app, and since when
+        self._started_at = time.monotonic()
         sdk = link.shell("getprop", "ro.build.version.sdk").strip()
         self.sdk = int(sdk) if sdk.isdecimal() else 0
         self.server: scrcpy.Server | None = None
@@ -106,7 +107,7 @@ class Feed:
             self._open.close()
             raise
         self._open.callback(self._capture.close)
-        self._playing = None
+        self._playing, self._started_at = None, time.monotonic()
         self._open_host_input()
 
     def _open_host_input(self) -> None:
@@ -162,9 +163,13 @@ class Feed:
         elif self._playing is None or self._playing[0] != state.app:
             self._playing = (state.app, now)
         since = self._playing[1] if self._playing else now
-        # Once an app has been heard, its silence is only silence.
-        never_heard = now - since > _UNCAPTURED_S and self._audio.sounded_at < since - _UNCAPTURED_S
-        if self.sound is Sound.DUPLICATE and never_heard:
-            self._try_other_sound("The app's sound is not reaching the capture")
+        # After some sound, zeros are probably only silence. But that sound may have been another app's.
+        was_heard = self._audio.sounded_at >= max(since - _UNCAPTURED_S, self._started_at)
+        silent_s = now - max(since, self._audio.sounded_at)
+        if self.sound is Sound.DUPLICATE and silent_s > (_FALLEN_SILENT_S if was_heard else _UNCAPTURED_S):
+            if is_buffering(self._link.shell("dumpsys", "media_session")):
+                self._playing = None
+            else:
+                self._try_other_sound("The app's sound is not reaching the capture")
         elif now - max(since, self._audio.arrived_at) > _STALLED_S:
             raise LinkLostError(f"The phone is playing, but no sound arrives. Restart it, {_USE_HOST_INPUT}")

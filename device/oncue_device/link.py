@@ -1,6 +1,7 @@
 """The ADB link to one phone. Every call has a deadline."""
 
 import os
+import random
 import shlex
 import socket
 import struct
@@ -21,6 +22,7 @@ _T = TypeVar("_T")
 TIMEOUT_S = 10.0
 _POLL_S = 0.05
 _KEPT_OUTPUT = 8192
+_REVERSE_PORTS = range(20_000, 30_000)  # browsers block none of these
 _STATE_FIXES = {
     "unauthorized": "has not authorised this computer. Unlock it and accept the USB debugging prompt.",
     "offline": "is offline. Replug its cable, or turn USB debugging off and on.",
@@ -144,16 +146,20 @@ class Link:
 
     @contextmanager
     def reversed(self, port: int) -> Iterator[int]:
-        """A port on the phone's loopback, of its own choosing, that leads to this one on the computer's."""
-        # Without "localhost", the phone would listen on its network too.
-        answer = self._read(f"reverse:forward:tcp:localhost:0;tcp:{port}").decode(errors="replace")
-        if not (answer.startswith("OKAY") and answer[8:].isdecimal()):
+        """A port on the phone's loopback that leads to this one on the computer's."""
+        # Without "localhost" adbd would listen on the phone's network too, and with it, it takes no port 0.
+        for own in random.SystemRandom().sample(_REVERSE_PORTS, 3):
+            answer = self._read(f"reverse:forward:norebind:tcp:localhost:{own};tcp:{port}").decode(errors="replace")
+            if answer.startswith("OKAY"):
+                break
+        else:
             raise DeviceError(f"{self.serial} refused `adb reverse` ({answer[8:]}). Connect it by USB.")
         try:
-            yield int(answer[8:])
+            yield own
         finally:
             with suppress(DeviceError):  # a lost phone has dropped it already
-                self._read(f"reverse:killforward:tcp:{answer[8:]}")
+                for name in (f"tcp:{own}", f"tcp:localhost:{own}"):  # adbd's versions name it differently
+                    self._read(f"reverse:killforward:{name}")
 
     def holds(self, path: str, sha256: str) -> bool:
         return self.shell("toybox", "sha256sum", path).startswith(sha256)

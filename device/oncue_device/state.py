@@ -80,6 +80,11 @@ def playback(sessions: str, audio: str, app: str | None = None) -> Playback:
     return Playback.PAUSED if _PAUSED_STATE in owners else Playback.IDLE
 
 
+def is_buffering(sessions: str) -> bool:
+    """Whether some session is still loading what it is to play."""
+    return bool(re.search(r"PlaybackState \{state=[A-Z_(]*[68]\b", sessions))
+
+
 def volume(audio: str) -> float | None:
     block = re.search(r"^- STREAM_MUSIC:((?:\s*\n[ \t].*)+)", audio, re.MULTILINE)
     fields = dict(re.findall(r"^\s*(\w+): ?(.*?)\s*$", block[1], re.MULTILINE)) if block else {}

@@ -86,10 +86,13 @@ class Driver:
 
     def look(self) -> Observation:
         """The screen, its elements and the phone's state, as they are now."""
+        return self._observe(self._refreshed())
+
+    def _refreshed(self) -> Session:
         session, _ = self._connected()
         session.retrying(session.check)
         session.retrying(lambda: session.hands.glance(needs_tree=True))
-        return self._observe(session)
+        return session
 
     def _observe(self, session: Session) -> Observation:
         view = self._view = session.sight.view.latest
@@ -99,11 +102,12 @@ class Driver:
 
     def find(self, label: str) -> Element:
         """The one element on screen with that label, in any case. A control beats plain text."""
-        seen_before, elements = self._view, self.look().state.elements
+        view = self._refreshed().sight.view.latest
+        elements = view.elements
         same = [element for element in elements if element.label.casefold().split() == label.casefold().split()]
         same = [element for element in same if element.interactive] or same
-        if len(same) != 1 and seen_before:
-            self._view = seen_before
+        if len(same) == 1 or self._view is None:  # an error does not show the caller the whole screen
+            self._view = view
         if len(same) > 1:
             places = ", ".join(str(element.centre) for element in same[:_LISTED])
             raise ScreenError(f"{len(same)} elements are labelled {label!r}. Give one's coordinate: {places}.")

@@ -17,7 +17,7 @@ from oncue import compact
 from oncue.adapter import Adapter
 from oncue.bundle import Bundle
 from oncue.families.checkpoints import Checkpoint
-from oncue_device.errors import OnCueError
+from oncue_device.errors import OnCueError, last_words
 from oncue_device.folders import cache_folder, name_for
 
 _GRAPHS_VERSION = 4  # raise it when the exported graphs change, so that cached ones are not reused
@@ -105,7 +105,7 @@ def _missing(folders: Iterable[Path], locks: ExitStack) -> list[Path]:
 
 def _failure(log: IO[str]) -> OnCueError:
     log.seek(0)
-    cause = (log.read().strip().splitlines() or ["it was killed"])[-1]
+    cause = last_words(log.read())
     return OnCueError(
         f"The export failed ({cause}). For compact it needs huggingface.co, 5 GB of disk and 6 GB of memory."
     )

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from oncue_device.actions import SWIPES, TOUCHES, WORD_ARGUMENTS, Action, Kind, Size, swipe_kind, to_grid
+from oncue_device.actions import SWIPES, TOUCHES, WORD_ARGUMENTS, Action, Kind, Size, swipe, swipe_kind, to_grid
 
 _MAX_LENGTH = 20_000  # of an answer's end, where its action stands
 _MAX_OBJECTS = 200
@@ -29,7 +29,9 @@ _SYNONYMS = {
 _NAMES = {
     name: kind for kind in Kind for name in (kind.name.lower(), str(kind.value), *_SYNONYMS.get(kind, "").split())
 }
-_NUMBER = r"-?\d{1,9}(?:\.\d{1,20})?"
+# A scroll is named for the content, and a swipe for the finger.
+_FINGER = {"down": Kind.SWIPE_UP, "up": Kind.SWIPE_DOWN, "right": Kind.SWIPE_LEFT, "left": Kind.SWIPE_RIGHT}
+_NUMBER = r"(?<![\w.])-?\d{1,9}(?:\.\d{1,20})?"
 
 _Pair = tuple[float, float]
 
@@ -90,8 +92,16 @@ def read_guess(fields: Any) -> Guess | None:
     return named_guess(fields) or (Guess(Kind.TAP, points) if points else None)
 
 
+def scroll_in(fields: dict[str, Any]) -> Action | None:
+    """AndroidControl's, which has no points."""
+    finger = _FINGER.get(str(fields.get("direction")))
+    return swipe(finger) if finger and fields.get("action_type") == "scroll" else None
+
+
 def named_guess(fields: dict[str, Any]) -> Guess | None:
     """From OmniGUI's keys, AndroidControl's or a `mobile_use` call's."""
+    if scroll := scroll_in(fields):
+        return Guess.of(scroll)
     name = fields.get("action_type", fields.get("action", ""))
     name = {"terminate": fields.get("status"), "system_button": fields.get("button")}.get(str(name), name)
     text = next((word for key in ("text", "key", "app", "app_name") if isinstance(word := fields.get(key), str)), None)

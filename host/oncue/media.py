@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -14,6 +15,7 @@ from oncue_device.decoding import to_rgb
 from oncue_device.errors import InputError
 
 _T = TypeVar("_T")
+DAMAGE = (OSError, ValueError, IndexError, SyntaxError, av.FFmpegError, InputError)  # what reading a bad file raises
 
 
 def read_image(source: Path | BinaryIO) -> Image:
@@ -44,15 +46,16 @@ def spread(items: Sequence[_T], count: int) -> list[_T]:
     return [items[place] for place in places[::-1]]
 
 
-def read_audio(path: Path, rate: int = SAMPLE_RATE) -> Floats:
-    """The sound of an audio or video file, as mono."""
+def read_audio(path: Path, rate: int = SAMPLE_RATE, strict: bool = False) -> Floats:
+    """The sound of an audio or video file, as mono. Like a player, it skips bad packets, unless it is `strict`."""
     resampler = av.AudioResampler("s16", "mono", rate)
 
     def frames() -> Iterator[av.AudioFrame]:
         with path.open("rb") as file, av.open(file, "r") as container:
             for stream in container.streams.audio[:1]:
-                for frame in container.decode(stream):
-                    yield from resampler.resample(frame)
+                for packet in container.demux(stream):
+                    with nullcontext() if strict else suppress(av.InvalidDataError):
+                        yield from (part for frame in packet.decode() for part in resampler.resample(frame))
         yield from resampler.resample(None)
 
     try:

@@ -52,9 +52,7 @@ class Model:
         checkpoint = Checkpoint.find(name)
         opened = Adapter.open(adapter, checkpoint.model_type) if adapter else None
         if opened and opened.config.width != checkpoint.width:
-            raise InputError(
-                f"{adapter} was trained for another size of {checkpoint.model_type}. Train one for {name}."
-            )
+            raise InputError(f"{adapter} was trained for another size of this model. Train one for {name}.")
         return cls(name, opened, "torch" if engine == "auto" else engine, checkpoint)
 
     # Imports are local, so that each engine's libraries load only when it is chosen.

@@ -56,8 +56,9 @@ def _probe(policy: Policy, step: Step, whole: Assessment) -> Probed:
     gold = step.decision.action
     decisions = {"frozen": policy.decide_on(whole, frozen=True), "adapted": policy.decide_on(whole)}
     right = {name: mark(Guess.of(made.action), gold, step.target).exact_match for name, made in decisions.items()}
-    likelihood = policy.frozen_likelihood(whole, gold)
-    worth = {modality: likelihood - policy.frozen_likelihood(without, gold) for modality, without in _ablations(whole)}
+    answer = list(policy.dialect.spell(gold, whole, policy.dialect.read(whole).grid))  # the same without a modality
+    likelihood = policy.frozen_likelihood(whole, answer)
+    worth = {name: likelihood - policy.frozen_likelihood(without, answer) for name, without in _ablations(whole)}
     return Probed(depth_of(step), worth, right, decisions["adapted"].priorities)
 
 

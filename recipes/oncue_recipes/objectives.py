@@ -7,7 +7,8 @@ from torch import Tensor
 
 
 def advantages(rewards: Tensor) -> Tensor:
-    return (rewards - rewards.mean()) / (rewards.std() + 1e-6)
+    centred = rewards.double() - rewards.double().mean()  # in fp32, the mean's rounding would favour equal rewards
+    return (centred / (centred.std() + 1e-6)).to(rewards.dtype)
 
 
 def _with_tail(log_probabilities: Tensor) -> Tensor:

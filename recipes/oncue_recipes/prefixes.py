@@ -57,6 +57,10 @@ class Sample:
     opens_menu: bool = False
 
 
+def with_prefixes(samples: list[Sample]) -> list[tuple[Sample, Cached]]:
+    return [(sample, sample.cached) for sample in samples if sample.cached]
+
+
 class PrefixStore:
     """Keys and values by position, in fp16 on disk. The steps of an episode share their common prefix."""
 
@@ -103,7 +107,7 @@ class Prefixes:
 
     def __init__(self, backend: TorchBackend, path: Path, recipe: Recipe) -> None:
         past = backend.empty_cache().tensors
-        self.store = PrefixStore(path, (len(past), past[0].shape[1], past[0].shape[3]), recipe.cache_gb * 1e9)
+        self.store = PrefixStore(path, (len(past), past[0].shape[1], past[0].shape[3]), recipe.store_gb * 1e9)
         self._backend, self._policy, self._recipe = backend, Policy(backend), recipe
         self._is_compact = backend.config.is_compact
         self._lessons = lru_cache(_KEPT)(lambda episode: lessons_of(Path(episode), self._policy, self._is_compact)[0])
@@ -122,9 +126,11 @@ class Prefixes:
         """Its keys and values, and the backbone's channels. While the decoder trains, both are computed anew."""
         if self._recipe.trains != "adapter":
             return self.prefill(cached)
+        if cached.slots is not None:
+            return self.store.rows(cached.slots), cached.features
         # Rounded as the store would, so that its size does not change the result.
-        past = self.prefill(cached)[0].half() if cached.slots is None else self.store.rows(cached.slots)
-        return past, cached.features
+        tensors = self._read(cached.episode, cached.step, cached.privilege).cache.tensors
+        return by_position(tensors, 0, -len(cached.window)).half(), cached.features
 
     def prefill(self, cached: Cached) -> tuple[Tensor, Tensor]:
         reading, given = self._encoded(cached.episode, cached.step, cached.privilege)
@@ -133,9 +139,12 @@ class Prefixes:
         features = torch.from_numpy(backbone_features(replace(reading, projected=projected)))
         return by_position(tensors, 0, -len(cached.window)), features
 
-    def _encode(self, episode: str, index: int, privilege: Privilege | None) -> tuple[Reading, dict[str, Any]]:
+    def _read(self, episode: str, index: int, privilege: Privilege | None) -> Reading:
         lesson = self._lesson(episode, index)
-        reading = self._policy.dialect.read((privilege and lesson.for_teacher(privilege)) or lesson.assessment)
+        return self._policy.dialect.read((privilege and lesson.for_teacher(privilege)) or lesson.assessment)
+
+    def _encode(self, episode: str, index: int, privilege: Privilege | None) -> tuple[Reading, dict[str, Any]]:
+        reading = self._read(episode, index, privilege)
         return replace(reading, cache=self._backend.empty_cache()), reading.given()
 
     def prepare(self, episodes: list[Path], limit: float, progress: ProgressBar) -> tuple[list[Sample], int]:

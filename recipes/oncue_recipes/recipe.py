@@ -80,12 +80,21 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
             raise ValueError("epochs, warm_up and constrained = false go only with the sft objective")
         if self.method.reasoning and self.model == compact.NAME:
             raise ValueError(f"{compact.NAME} cannot use method.reasoning")
+        if (self.recombine or self.channel_swap or self.warm_up.steps) and self.model != compact.NAME:
+            raise ValueError(f"recombine, channel_swap and warm_up suit only {compact.NAME}, so start from focus-paper")
+        if (self.recombine or self.channel_swap) and self.trains != "adapter":
+            raise ValueError("recombine and channel_swap vary the adapter's channels, so they must be 0 here")
         return self
 
     @property
     def reads_every_step(self) -> bool:
         """Only a warm-up can use a step whose prefix has not been computed."""
         return bool(self.epochs) or not self.warm_up.steps
+
+    @property
+    def store_gb(self) -> float:
+        """While the decoder trains, stored prefixes serve only to limit which steps are read."""
+        return self.cache_gb if self.trains == "adapter" or not self.reads_every_step else 0
 
     @property
     def tuning(self) -> Tuning | None:

@@ -16,7 +16,7 @@ from oncue_recipes.forcing import Answer, Forced, force
 from oncue_recipes.learner import Learner
 from oncue_recipes.objectives import advantages, divergence
 from oncue_recipes.optimise import Fitter
-from oncue_recipes.prefixes import Cached, Sample
+from oncue_recipes.prefixes import Cached, Sample, with_prefixes
 from oncue_recipes.rollouts import action_of, draw_group
 from oncue_recipes.verifier import Ruling, Verifier, is_solved
 
@@ -52,7 +52,7 @@ def _figures(totals: Tensor, has_gate: bool) -> dict[str, float]:
 class Reinforcer:
     def __init__(self, learner: Learner, samples: list[Sample], say: Callable[[str], None]) -> None:
         self.learner, self._say, self._settings = learner, say, learner.recipe.rollouts
-        self._objective, self._steps = learner.recipe.objective, [(s, s.cached) for s in samples if s.cached]
+        self._objective, self._steps = learner.recipe.objective, with_prefixes(samples)
         self._state = nn.ModuleList([learner.weights])
         self._totals = torch.zeros(len(_COUNTED) + 1)
         self._state.register_buffer("totals", self._totals)  # so that they resume too

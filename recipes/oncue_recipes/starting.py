@@ -34,9 +34,7 @@ def starting_point(model: Model, recipe: Recipe, start: Path | None) -> tuple[To
         raise InputError(f"{adapter.path} has another [method] than the recipe. Remove that table, or make them agree.")
     torch.manual_seed(DATA_SEED)
     backend = model.in_torch(None if adapter else recipe.method, recipe.tuning)
-    if recipe.trains == "model":
-        backend.networks.backbone.float()  # bfloat16 would round small updates away
-    stored = Heads.load(adapter).tuned if adapter else {}  # again, since loading into bfloat16 has rounded them
+    stored = Heads.load(adapter).tuned if adapter and adapter.config.tuning else {}  # not rounded to bfloat16
     for name, weight in backend.tuned.items():
         weight.data = stored.get(name, weight.data).to(weight.device, torch.float32)
     return backend, adapter is None

@@ -13,14 +13,10 @@ from oncue_device.actions import Kind
 from oncue_recipes.forcing import Forced, force
 from oncue_recipes.learner import Learner
 from oncue_recipes.optimise import Fitter
-from oncue_recipes.prefixes import SORTS, Cached, Sample
+from oncue_recipes.prefixes import SORTS, Cached, Sample, with_prefixes
 
 _Batch = Sequence[tuple[Sample, Cached]]
 _WAIT = SORTS.index(Kind.NONE)
-
-
-def _cached(samples: list[Sample]) -> _Batch:
-    return [(sample, sample.cached) for sample in samples if sample.cached]
 
 
 def _losses(forced: Forced, is_mean: bool) -> Tensor:
@@ -43,8 +39,8 @@ def _judged(learner: Learner, steps: _Batch) -> Iterator[tuple[Sample, float, bo
 
 class Supervisor:
     def __init__(self, learner: Learner, samples: list[Sample], dev: list[Sample]) -> None:
-        self._learner, self._dev, self._recipe = learner, _cached(dev), learner.recipe
-        self._cached = _cached(samples)
+        self._learner, self._dev, self._recipe = learner, with_prefixes(dev), learner.recipe
+        self._cached = with_prefixes(samples)
         self._pooled = torch.stack([cached.features for _, cached in self._cached])
         self._direct = torch.stack([sample.features for sample in samples])
         self._sorts = torch.tensor([sample.sort for sample in samples])
@@ -122,7 +118,7 @@ class Supervisor:
 
 def score_actions(learner: Learner, samples: list[Sample], as_teacher: bool = False) -> dict[str, str]:
     """For each sort of action, how many cached steps are decoded right, of how many."""
-    steps = [(sample, sample.teacher) for sample in samples if sample.teacher] if as_teacher else _cached(samples)
+    steps = [(sample, sample.teacher) for sample in samples if sample.teacher] if as_teacher else with_prefixes(samples)
     tally: dict[str, list[bool]] = {}
     for sample, _, right in _judged(learner, steps):
         for name in ("all", "menu" if sample.opens_menu else SORTS[sample.sort].name):

@@ -127,7 +127,7 @@ def _prompt_sources(backend: TorchBackend, recipe: Recipe, start: Adapter | None
     for tensor in (*heads.tagger.state_dict().values(), heads.background):
         digest.update(tensor.detach().float().cpu().numpy().tobytes())
     method = config.method.window, config.method.reasoning, config.method.screen_pixels
-    reading = recipe.cache_gb, recipe.constrained, recipe.reads_every_step, recipe.hindsight
+    reading = recipe.store_gb, recipe.constrained, recipe.reads_every_step, recipe.hindsight
     decoder = start.sha256 if start and start.config.tuning else None
     return config.backbone, config.weights, decoder, config.menus, digest.hexdigest(), method, reading
 
@@ -135,7 +135,7 @@ def _prompt_sources(backend: TorchBackend, recipe: Recipe, start: Adapter | None
 def _paper_scores(backend: TorchBackend, test: list[Entry], progress: ProgressBar) -> dict[str, dict[str, float]]:
     """By that paper's evaluator."""
     scores = {}
-    for name in ("frozen", "adapted"):
+    for name in ("adapted",) if backend.config.tuning else ("frozen", "adapted"):
         answers = policy_answers(Policy(backend), frozen=name == "frozen")
         figures = evaluate(progress(test, f"test, {name}"), answers, Mode.FOCUSGUI)["overall"][MODEL]
         scores[f"test_{name}"] = {figure: estimate["value"] for figure, estimate in figures.items()}

@@ -25,6 +25,8 @@ class TorchBackend:
     def __init__(self, heads: Heads, networks: Networks | None = None) -> None:
         self.heads = heads
         self.networks = networks or Networks()
+        if self.config.tuning and not self.config.tuning.lora_rank:
+            self.networks.backbone.float()  # bfloat16 would round small updates away
         self.tuned = tune(self.networks.decoder, self.config.tuning, heads.tuned) if self.config.tuning else {}
         heads.tuned = dict(self.tuned)
         self.graphed: GraphedDecoder | None = None

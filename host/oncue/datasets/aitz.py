@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, Json, NonNegativeInt
 
 from oncue.datasets.foreign import ForeignEpisode, ForeignStep, demonstrated, screen_size
-from oncue.datasets.rows import read_rows, skipping
+from oncue.datasets.rows import add_step, read_rows, skipping
 from oncue.trajectory import Target
 from oncue.trajectory.reader import Complain
 from oncue_device.actions import COMPLETE, IMPOSSIBLE, Action, Key, Kind, Size, drag, press, to_grid
@@ -71,14 +71,13 @@ def _step(place: str, fields: dict[str, Any], row: _Row, folder: Path) -> Foreig
 
 
 def read(path: Path, media: Path | None, complain: Complain) -> Iterator[ForeignEpisode]:
-    for file in [path] if path.is_file() else sorted(path.rglob("*.json")):
+    for file in [path] if path.is_file() else sorted(path.rglob("[!.]*.json")):
         episodes: dict[str, tuple[str, dict[int, ForeignStep]]] = {}
         for place, fields in read_rows(file, complain):
             with skipping(place, complain):
                 row = _Row.model_validate(fields)
                 step = _step(place, fields, row, media or file.parent)
-                if episodes.setdefault(row.episode_id, (row.instruction, {}))[1].setdefault(step.index, step) != step:
-                    raise ValueError(f"its episode already has a step {step.index}")
+                add_step(episodes.setdefault(row.episode_id, (row.instruction, {}))[1], step.index, step)
         for identity, (goal, by_index) in episodes.items():
             steps = [by_index[index] for index in sorted(by_index)]
             yield ForeignEpisode(f"aitz-{identity}", demonstrated("AITZ", goal, steps, task=identity), steps)

@@ -10,14 +10,13 @@ from pydantic import BaseModel, Field, FiniteFloat
 from oncue.datasets import tfrecords
 from oncue.datasets.foreign import ForeignEpisode, ForeignStep, demonstrated, screen_size
 from oncue.datasets.rows import find_media, read_rows, skipping
-from oncue.guesses import read_guess
+from oncue.guesses import named_guess, scroll_in
 from oncue.trajectory import Target
 from oncue.trajectory.reader import Complain
-from oncue_device.actions import Action, Box, Kind, Size, swipe, to_grid
+from oncue_device.actions import Action, Box, Size, to_grid
 from oncue_device.tree import Element, control_at
 
 USUAL_SIZE = (1080, 2400)  # taken for a screen whose picture is absent
-_FINGER = {"down": Kind.SWIPE_UP, "up": Kind.SWIPE_DOWN, "right": Kind.SWIPE_LEFT, "left": Kind.SWIPE_RIGHT}
 
 
 class _Checks(BaseModel):
@@ -38,9 +37,9 @@ class _Row(BaseModel, coerce_numbers_to_str=True):
 
 
 def _action(fields: dict[str, Any], size: Size) -> Action:
-    if fields.get("action_type") == "scroll" and fields.get("direction") in _FINGER:
-        return swipe(_FINGER[fields["direction"]])  # a scroll is named for the content, and a swipe for the finger
-    guess = read_guess(fields)
+    if scroll := scroll_in(fields):
+        return scroll
+    guess = named_guess(fields)
     if guess and any(x > size[0] or y > size[1] for x, y in guess.points):
         raise ValueError(f"a point is off its {size[0]}x{size[1]} screen; pass --media with the screens")
     action = guess.on_grid(size).action() if guess else None
@@ -92,7 +91,7 @@ def _from_example(place: str, content: bytes) -> ForeignEpisode:
 
 
 def find_files(path: Path) -> list[Path]:
-    return [path] if path.is_file() else sorted({*path.glob("*.jsonl"), *path.glob("android_control*-of-*")})
+    return [path] if path.is_file() else sorted({*path.glob("[!.]*.jsonl"), *path.glob("android_control*-of-*")})
 
 
 def read(path: Path, media: Path | None, complain: Complain) -> Iterator[ForeignEpisode]:
@@ -106,7 +105,7 @@ def read(path: Path, media: Path | None, complain: Complain) -> Iterator[Foreign
                 episodes.clear()
             continue
         roots = [media] if media else [file.parent / "images", file.parent]
-        for number, (place, fields) in enumerate(read_rows(file, complain), 1):
+        for place, fields in read_rows(file, complain):
             with skipping(place, complain):
-                episodes.append(_from_row(place, fields, f"{file.stem}-{number}", roots))
+                episodes.append(_from_row(place, fields, f"{file.stem}-{place.split()[-1]}", roots))  # by its line
         yield from episodes

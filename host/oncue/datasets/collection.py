@@ -17,7 +17,8 @@ class Entry:
     @property
     def split(self) -> Split | None:
         """Its own, or the one that its parent folder is named for."""
-        return self.episode.split or next((split for split in Split if split == self.folder.parent.name), None)
+        parent = self.folder.absolute().parent.name
+        return self.episode.split or next((split for split in Split if split == parent), None)
 
 
 def open_dataset(path: Path, split: str | None = None, complain: Complain = refuse) -> list[Entry]:
@@ -32,7 +33,7 @@ def open_dataset(path: Path, split: str | None = None, complain: Complain = refu
             entries.append(Entry(folder, name, read_episode(folder)))
         except DamagedError as error:
             (complain if len(folders) > 1 else refuse)(str(error))
-    chosen = [entry for entry in entries if split in (None, entry.split)]
+    chosen = [entry for entry in entries if split in (None, entry.split or Split.TRAIN)]
     if not entries:
         raise InputError(f"Every episode in {path} is damaged. Restore them.")
     if not chosen:

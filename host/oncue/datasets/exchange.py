@@ -32,7 +32,7 @@ def _module(layout: Source) -> Any:
 def recognise(path: Path) -> Source:
     if not path.exists():
         raise InputError(f"{path} does not exist. Give a dataset's file or folder.")
-    patterns = ("*.parquet", "android_control*-of-*", "merged_sorted.json", "*.json*", "**/*.json")
+    patterns = ("[!.]*.parquet", "android_control*-of-*", "merged_sorted.json", "[!.]*.json*", "**/[!.]*.json")
     for file in [path] if path.is_file() else (found for pattern in patterns for found in path.glob(pattern)):
         if file.suffix == ".parquet":
             return "parquet"
@@ -74,11 +74,11 @@ def import_dataset(
         elif folder.exists():
             counts["already_there"] += 1
         else:
-            with staged(folder) as unfinished:
+            with skipping(source.name, converter.complain), staged(folder) as unfinished:
                 counts["steps"] += _write(source, TrajectoryWriter(unfinished, source.episode, False), converter)
-            counts["episodes"] += 1
-            if counts["episodes"] % 100 == 0:
-                report(f"{counts['episodes']} episodes so far")
+                counts["episodes"] += 1
+                if counts["episodes"] % 100 == 0:
+                    report(f"{counts['episodes']} episodes so far")
         seen.add(source.name)
     if not seen:
         raise InputError(f"{path} gave no episode. Check it, and its --format.")
@@ -97,6 +97,8 @@ def _write(source: ForeignEpisode | PackedEpisode, writer: TrajectoryWriter, con
             except InputError as error:
                 raise ValueError(str(error).partition(". ")[0].rstrip(".")) from error
             steps += 1
+    if not steps:
+        raise ValueError("none of its steps could be restored. Mend them, or pass --media, and import again")
     return steps
 
 

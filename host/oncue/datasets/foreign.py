@@ -8,17 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-import av
 import numpy as np
 from PIL import Image as Pillow
 
-from oncue.media import read_audio, read_clip, read_image, shrunk
+from oncue.media import DAMAGE, read_audio, read_clip, read_image, shrunk
 from oncue.observation import Decision, Observation, Picture, remembered
 from oncue.trajectory import Episode, Outcome, Target, TrajectoryWriter, Verdict
 from oncue.trajectory.reader import Complain
 from oncue_device.actions import IMPOSSIBLE, WAIT, Action, Size
 from oncue_device.arrays import SAMPLE_RATE, Floats, Image
-from oncue_device.errors import InputError
 from oncue_device.state import DeviceState
 from oncue_device.tree import Element
 
@@ -104,13 +102,13 @@ class Converter:
             return None
         try:
             return read(source) if source else None
-        except (OSError, ValueError, IndexError, av.FFmpegError, InputError):
+        except DAMAGE:
             self.complain(f"{place}: {source if isinstance(source, Path) else 'a screen'} is damaged, and left out.")
             return None
 
 
 def screen_size(path: Path) -> Size | None:
-    with suppress(OSError, ValueError), Pillow.open(path) as image:
+    with suppress(*DAMAGE), Pillow.open(path) as image:
         return image.size
     return None
 

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -15,12 +16,12 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, FiniteFloa
 from oncue.datasets.collection import Entry
 from oncue.datasets.foreign import ForeignEpisode, ForeignStep, demonstrated, screen_size
 from oncue.datasets.packing import PACKED_KEY, Packed, PackedEpisode, PackedStep, check_unedited, pack
-from oncue.datasets.rows import find_media, read_rows, skipping
-from oncue.guesses import parse_guess
-from oncue.media import encode_audio, read_audio
+from oncue.datasets.rows import add_step, find_media, read_rows, skipping
+from oncue.guesses import Guess, parse_guess
+from oncue.media import encode_audio
 from oncue.observation import remembered
 from oncue.trajectory import Target, TaskKind, read_records
-from oncue.trajectory.reader import Complain, read_part
+from oncue.trajectory.reader import Complain, read_part, read_sound
 from oncue_device.actions import GRID, SWIPES, TOUCHES, WORD_ARGUMENTS, Action, Box, Kind, Point, Size, to_grid
 from oncue_device.errors import InputError
 
@@ -90,7 +91,8 @@ class _Row(BaseModel, coerce_numbers_to_str=True):
             ends = [self._placed(shape) for shape in ([lift] if point and lift and _is_box(lift) else lift)]
             start, end = point or (ends[0][0] if ends else None), ends[-1][0] if ends else None
             action = Action(action_type=kind, start_coordinate=start, end_coordinate=end)
-            return action, Target(touch=touch, lift=tuple(box for _, box in ends if box), size=size)
+            boxes = tuple(box for _, box in ends if box and box[:2] != box[2:])  # an export writes a bare end so
+            return action, Target(touch=touch, lift=boxes, size=size)
         arguments = {WORD_ARGUMENTS[kind]: self.result_action_text} if kind in WORD_ARGUMENTS else {}
         return Action.model_validate({"action_type": kind, **arguments}), Target(size=size)
 
@@ -111,12 +113,13 @@ def find_indexes(path: Path) -> list[Path]:
         return [path, *([path.with_name(_DROPPED_INDEX)] if path.name == INDEX else [])]
     if (path / INDEX).is_file():
         return find_indexes(path / INDEX)
-    return sorted(path.rglob("dataset_*.json")) or sorted(path.glob("*.json"))
+    return sorted(path.rglob("dataset_*.json")) or sorted(path.glob("[!.]*.json"))
 
 
 def read(path: Path, media: Path | None, complain: Complain) -> Iterator[ForeignEpisode | PackedEpisode]:
     foreign: dict[str, tuple[_Row, dict[int, ForeignStep]]] = {}
     packed: dict[str, dict[int, tuple[str, PackedStep]]] = {}
+    dropped: dict[str, list[int]] = defaultdict(list)
     for index in filter(Path.is_file, find_indexes(path)):
         home = index.resolve().parent
         roots = [media] if media else [index.parent / _MEDIA_ROOT, index.parent, index.parent / "media", home.parent]
@@ -124,7 +127,7 @@ def read(path: Path, media: Path | None, complain: Complain) -> Iterator[Foreign
             with skipping(place, complain):
                 if PACKED_KEY in fields:
                     step = _packed_step(place, fields, roots)
-                    _add(packed.setdefault(step.packed.name, {}), step.packed.intent.step, (place, step))
+                    add_step(packed.setdefault(step.packed.name, {}), step.packed.intent.step, (place, step))
                     continue
                 row = _Row.model_validate(fields)
                 found = (find_media(name, roots) for name in (row.image_path, row.video_path, row.audio_path))
@@ -132,20 +135,17 @@ def read(path: Path, media: Path | None, complain: Complain) -> Iterator[Foreign
                 notes = {key: value for key, value in fields.items() if key != "action_history"}
                 action, target = row.answer()
                 new = ForeignStep(place, row.step_index, action, target, screen, video, audio, (), row.history(), notes)
-                _add(foreign.setdefault(f"{row.app}-{row.episode_id}", (row, {}))[1], row.step_index, new)
+                add_step(foreign.setdefault(name := f"{row.app}-{row.episode_id}", (row, {}))[1], row.step_index, new)
+                if index.name == _DROPPED_INDEX:
+                    dropped[name].append(row.step_index)
     for name, (row, by_index) in foreign.items():
         steps = [by_index[index] for index in sorted(by_index)]
         kind = _KINDS.get(row.task_category_full or "")
-        episode = demonstrated("OmniGUI", row.goal, steps, row.success, app=row.app, task=row.episode_id, kind=kind)
-        yield ForeignEpisode(name, episode, steps)
+        facts = {"app": row.app, "task": row.episode_id, "kind": kind, "dropped": sorted(dropped[name])}
+        yield ForeignEpisode(name, demonstrated("OmniGUI", row.goal, steps, row.success, **facts), steps)
     for name, placed in packed.items():
         ordered = [placed[index] for index in sorted(placed)]
         yield PackedEpisode(name, ordered[0][1].packed.episode, iter(ordered))
-
-
-def _add(steps: dict[int, Any], index: int, step: object) -> None:
-    if steps.setdefault(index, step) is not step:
-        raise ValueError(f"its episode already has a step {index}")
 
 
 def _packed_step(place: str, fields: dict[str, Any], roots: list[Path]) -> PackedStep:
@@ -156,7 +156,7 @@ def _packed_step(place: str, fields: dict[str, Any], roots: list[Path]) -> Packe
         path = find_media(fields.get(_PATH_KEYS[part]), roots)
         if path is None:
             raise InputError(f"Its {_PATH_KEYS[part]} is empty.")
-        return encode_audio(read_audio(path), "flac") if part == "audio" else read_part(path, Path.read_bytes)
+        return encode_audio(read_sound(path), "flac") if part == "audio" else read_part(path, Path.read_bytes)
 
     return PackedStep(packed, content)
 
@@ -175,8 +175,11 @@ def _answer_fields(packed: Packed, size: Size) -> dict[str, Any]:
     compact = partial(json.dumps, separators=(",", ":"))
     return {
         "instruction": packed.intent.notes.get("instruction", packed.episode.goal),
+        "instruction_en": packed.intent.notes.get("instruction_en", packed.episode.goal),
+        "task_category_full": next((name for name, kind in _KINDS.items() if kind is packed.episode.kind), ""),
+        "success": packed.episode.success,
         "result_action_type": action.action_type.value,
-        "result_action_text": action.text or action.key or action.app or "",
+        "result_action_text": Guess.of(action).text or "",
         "result_touch_xy": compact(touch) if touch else "",
         "result_lift_xy": compact(lift if len(lift) > 1 else lift[0]) if lift else "",
     }
@@ -185,7 +188,7 @@ def _answer_fields(packed: Packed, size: Size) -> dict[str, Any]:
 def _as_call(action: Action) -> str:
     points = {"start_box": action.coordinate or action.start_coordinate, "end_box": action.end_coordinate}
     arguments = [f"{name}='({point[0]},{point[1]})'" for name, point in points.items() if point]
-    arguments += [f"content={str(word)!r}" for word in (action.text, action.key, action.app) if word is not None]
+    arguments += [f"content={str(word)!r}" for word in [Guess.of(action).text] if word is not None]
     name = "swipe" if action.action_type in SWIPES else _CALLS.get(action.action_type, action.action_type.name.lower())
     return f"{name}({', '.join(arguments)})"
 
@@ -199,13 +202,14 @@ def _rows(entry: Entry, root: Path) -> Iterator[tuple[bool, dict[str, Any]]]:
     )
     (root / app / "media" / identity).mkdir(parents=True)
     earlier: list[dict[str, Any]] = []
+    screens = ("", "")  # of the last two steps
     for packed in pack(entry):
         intent, paths = packed.intent, dict.fromkeys(_PATH_KEYS.values(), "")
         for part, name in packed.record.media.items():
             if name:
                 path = paths[_PATH_KEYS[part]] = f"{app}/media/{identity}/{intent.step + 1}{_SUFFIXES[part]}"
                 if part == "audio":
-                    (root / path).write_bytes(encode_audio(read_audio(entry.folder / name), "wav"))
+                    (root / path).write_bytes(encode_audio(read_sound(entry.folder / name), "wav"))
                 else:
                     (root / path).write_bytes(read_part(entry.folder / name, Path.read_bytes))
         size = (intent.target and intent.target.size) or (GRID, GRID)
@@ -217,17 +221,15 @@ def _rows(entry: Entry, root: Path) -> Iterator[tuple[bool, dict[str, Any]]]:
             "step_index": intent.step,
             "episode_length": length,
             **_answer_fields(packed, size),
-            "instruction_en": intent.notes.get("instruction_en", episode.goal),
             **paths,
             "image_width": size[0],
             "image_height": size[1],
             "action_history": earlier[:],
-            "history_screenshot_path": earlier[-2]["image_path"] if len(earlier) > 1 else "",
-            "task_category_full": next((name for name, kind in _KINDS.items() if kind is episode.kind), ""),
-            "success": episode.succeeded if episode.verdict else None,
+            "history_screenshot_path": screens[0],
             PACKED_KEY: packed.model_dump(mode="json"),
         }
         yield packed.dropped, row
+        screens = screens if packed.dropped else (screens[1], paths["image_path"])
         call = _as_call(intent.decision.action)
         # Past two, a run of waits is one: an hour of listening has ten thousand.
         if not packed.dropped and [call, *(step["action_text"] for step in earlier[-2:])] != ["wait()"] * 3:

@@ -48,7 +48,7 @@ def _plain(packed: Packed) -> dict[str, Any]:
         "heard": " ".join(intent.heard),
         "step": intent.step,
         "time_s": intent.time_s,
-        "success": episode.succeeded if episode.verdict else None,
+        "success": episode.success,
         "dropped": packed.dropped,
     }
 
@@ -113,7 +113,7 @@ def _step(row: dict[str, Any], place: str) -> PackedStep:
 
 
 def read(path: Path, media: Path | None, complain: Complain) -> Iterator[PackedEpisode]:
-    for file in [path] if path.is_file() else sorted(path.rglob("*.parquet")):
+    for file in [path] if path.is_file() else sorted(path.rglob("[!.]*.parquet")):
         seen = set()
         for name, group in groupby(_steps(file, complain), key=lambda placed: placed[1].packed.name):
             first = next(group)

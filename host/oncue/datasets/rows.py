@@ -55,6 +55,11 @@ def skipping(place: str, complain: Complain) -> Iterator[None]:
         complain(f"{place} is skipped: {error}.")
 
 
+def add_step(steps: dict[int, Any], index: int, step: object) -> None:
+    if steps.setdefault(index, step) is not step:
+        raise ValueError(f"its episode already has a step {index}")
+
+
 def find_media(name: str | None, roots: list[Path]) -> Path | None:
     """The file that a row names, by its whole path or its last part, and never outside `roots`."""
     path = PureWindowsPath(name or "")  # which takes either slash

@@ -36,10 +36,13 @@ def focusgui_splits(entries: Sequence[Entry]) -> list[Split]:
 
 
 def split_dataset(
-    entries: list[Entry], by: Scheme, seed: int, dev: float, test: float, notify: Callable[[str], None]
+    entries: list[Entry], by: Scheme, seed: int, dev: float | None, test: float | None, notify: Callable[[str], None]
 ) -> list[Split]:
     """Stores each episode's split with it."""
+    shares = DEV_SHARE if dev is None else dev, TEST_SHARE if test is None else test
     if by == "focusgui":
+        if seed or shares != (DEV_SHARE, TEST_SHARE):
+            raise InputError("FocusGUI's split has its own seed and shares. Leave out --seed, --dev and --test.")
         splits = focusgui_splits(entries)
     else:
         keys = [(entry.episode.app or "") if by == "app" else entry.name for entry in entries]
@@ -47,7 +50,7 @@ def split_dataset(
             raise InputError("None of these episodes names its app. Split --by episode.")
         if "" in keys:
             notify(f"{keys.count('')} episodes name no app, and go to train. Some may be in a dev or test app.")
-        drawn = {"": Split.TRAIN} | draw_splits([*filter(None, keys)], seed, dev, test, least=1)
+        drawn = {"": Split.TRAIN} | draw_splits([*filter(None, keys)], seed, *shares, least=1)
         splits = [drawn[key] for key in keys]
     for entry, split in zip(entries, splits, strict=True):
         update_episode(entry.folder, split=split)

@@ -22,7 +22,7 @@ _MAX_RECORD_BYTES = 1 << 30
 _HEADER = struct.Struct("<QI")  # the length and its checksum; the data's own follows it, and gzip checks both
 _TEXTS = {"class": 3, "content_desc": 4, "hint": 5, "package": 6, "text": 7, "resource_id": 10}
 _FLAGS = {"checkable": 12, "checked": 13, "clickable": 14, "enabled": 16, "focused": 18, "long_clickable": 19}
-_FLAGS |= {"password": 20, "scrollable": 21, "visible_to_user": 23}
+_FLAGS |= {"password": 20, "visible_to_user": 23}
 # Only the fields that are read: their numbers and types, with * for repeated.
 _MESSAGES: dict[str, dict[str, tuple[int, str]]] = {
     "Example": {"features": (1, "Features")},

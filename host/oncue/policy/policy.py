@@ -19,13 +19,16 @@ from oncue.policy.relevance import Relevance
 from oncue.stopwatch import Stopwatch
 from oncue_device.actions import WAIT, Action
 from oncue_device.arrays import Floats
+from oncue_device.errors import InputError
 
 
 class Decider(Protocol):
     """What the loop needs of a model, local or served."""
 
-    relevance: Relevance
     served_name: str | None  # None for a local model
+
+    @property
+    def relevance(self) -> Relevance: ...
 
     @property
     def reads_ahead(self) -> bool:
@@ -94,6 +97,8 @@ class Policy:
 
     def decide_on(self, assessment: Assessment, frozen: bool = False) -> Decision:
         """`frozen` leaves the adapter's residual out."""
+        if frozen and self._backend.config.tuning:
+            raise InputError("This adapter changes the decoder, so there is no frozen one. Leave out --adapter.")
         watch, method = Stopwatch(), self._backend.config.method
         with watch("prefill"):
             reading = self.dialect.read(assessment)
@@ -117,10 +122,9 @@ class Policy:
             last = self._decoded = reading, choices, window.tobytes(), answer
         return last[3]
 
-    def frozen_likelihood(self, assessment: Assessment, action: Action) -> float:
-        """The mean log-probability of the action's tokens, with no adapter and over the whole vocabulary."""
+    def frozen_likelihood(self, assessment: Assessment, tokens: list[int]) -> float:
+        """An answer's mean log-probability, with no adapter and over the whole vocabulary."""
         reading = self.dialect.read(assessment)
-        tokens = list(self.dialect.spell(action, assessment, reading.grid))
         given = np.concatenate([reading.window, self._backend.embed(tokens[:-1])])
         logits = self._backend.logits(self._backend.extend(reading.before_window, given)[0][-len(tokens) :])
         logits -= logits.max(1, keepdims=True)

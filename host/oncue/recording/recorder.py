@@ -73,7 +73,7 @@ class Recorder:
         self._interpreter.swipes_navigate = self._onlooker.swipes_navigate
 
     def _turn(self) -> None:
-        phone, sight = self._session.phone, self._session.sight
+        phone = self._session.phone
         phone.wake.clear()
         self._session.check()
         if self._onlooker and self._link is not phone.link:

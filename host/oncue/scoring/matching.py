@@ -46,6 +46,8 @@ def _is_exact(guess: Guess, gold: Action, target: Target, mode: Mode) -> bool:
     if kind in SWIPES:
         if mode is Mode.CORRECTED:  # where no boxes are known, the direction is the answer
             boxes = [*([target.touch] if target.touch else []), *target.lift][-2:]
+            if len(boxes) == 1 and gold.start_coordinate and not _inside(gold.start_coordinate, boxes[0]):
+                boxes.insert(0, (0, 0, GRID, GRID))  # it is the end's
             return len(points) >= len(boxes) and all(map(_inside, points, boxes))
         return bool(points) and target.touch is not None and all(map(_inside, points, [target.touch, *target.lift[:1]]))
     wanted = Guess.of(gold).text

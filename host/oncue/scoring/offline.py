@@ -50,8 +50,10 @@ def saved_answers(path: Path, complain: Complain) -> Answer:
     for place, fields in read_rows(path, complain):
         with skipping(place, complain):
             row = Prediction.model_validate(fields)
-            outputs[row.episode, row.step] = row.output if isinstance(row.output, str) else json.dumps(row.output)
-    return lambda entry: ((step, outputs.get((entry.name, step.index))) for step in read_steps(entry.folder))
+            outputs[row.episode, row.step] = (
+                row.output if isinstance(row.output, str | None) else json.dumps(row.output)
+            )
+    return lambda entry: ((s, outputs.get((entry.name, s.index))) for s in read_steps(entry.folder) if not s.error)
 
 
 def policy_answers(policy: Policy, frozen: bool = False) -> Answer:

@@ -7,11 +7,10 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Annotated, TypeVar
 
-import av
 import numpy as np
 from pydantic import Field, TypeAdapter, ValidationError
 
-from oncue.media import read_audio, read_clip, read_image
+from oncue.media import DAMAGE, read_audio, read_clip, read_image
 from oncue.observation import Observation, Picture, remembered
 from oncue.staging import UNFINISHED_SUFFIX
 from oncue.trajectory.records import (
@@ -27,7 +26,7 @@ from oncue.trajectory.records import (
     Versioned,
 )
 from oncue_device.actions import WAIT, Action
-from oncue_device.arrays import Image
+from oncue_device.arrays import Floats, Image
 from oncue_device.errors import InputError
 
 _T = TypeVar("_T")
@@ -45,11 +44,15 @@ def refuse(problem: str) -> None:
 
 
 def find_episodes(folder: Path | str) -> list[Path]:
-    found = []
-    for parent, folders, files in os.walk(folder):
-        if EPISODE_FILE in files:
+    """Links are followed, and no folder is visited twice."""
+    found, visited = [], set[Path]()
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        is_new = (real := Path(parent).resolve()) not in visited
+        visited.add(real)
+        if is_new and EPISODE_FILE in files:
             found.append(Path(parent))
-        folders[:] = [] if EPISODE_FILE in files else [f for f in folders if not f.endswith(UNFINISHED_SUFFIX)]
+        goes_on = is_new and EPISODE_FILE not in files
+        folders[:] = sorted(name for name in folders if goes_on and not name.endswith(UNFINISHED_SUFFIX))
     return sorted(found)
 
 
@@ -90,10 +93,14 @@ def _lines(path: Path, complain: Complain) -> Iterator[Intent | Conclusion]:
 def read_part(path: Path, read: Callable[[Path], _T]) -> _T:
     try:
         return read(path)
-    except (OSError, ValueError, IndexError, av.FFmpegError) as error:
+    except DAMAGE as error:
         raise DamagedError(
             f"{path} is missing or damaged. Restore it, or drop its steps: `agent data label`."
         ) from error
+
+
+def read_sound(path: Path) -> Floats:
+    return read_part(path, partial(read_audio, strict=True))
 
 
 def read_listing(path: Path, shape: TypeAdapter[_T]) -> _T:
@@ -125,7 +132,7 @@ def read_steps(episode_folder: Path | str) -> Iterator[Step]:
             state=replace(intent.state, elements=elements(intent.elements)),
             shown=read_listing(folder / intent.shown, TEXTS),
             clip=tuple(Picture(key, partial(frame, intent.clip, n)) for n, key in enumerate(intent.clip_frames)),
-            audio=read_audio(folder / intent.audio) if intent.audio else np.zeros(0, np.float32),
+            audio=read_sound(folder / intent.audio) if intent.audio else np.zeros(0, np.float32),
             heard=intent.heard,
             new_words=intent.new_words,
             history=history,

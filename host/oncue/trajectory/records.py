@@ -73,8 +73,13 @@ class Episode(BaseModel, frozen=True, extra="allow"):
     dropped: tuple[int, ...] = ()  # steps that are kept on disk, and neither trained on nor scored
 
     @property
+    def success(self) -> bool | None:
+        """None without a verdict."""
+        return self.verdict.success if self.verdict else None
+
+    @property
     def succeeded(self) -> bool:
-        return self.verdict is not None and self.verdict.success
+        return bool(self.success)
 
 
 class Versioned(BaseModel):

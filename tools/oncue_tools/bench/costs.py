@@ -24,13 +24,12 @@ from oncue_device.link import poll
 from oncue_device.phone import Phone
 from oncue_device.state import DeviceState
 from oncue_tools.bench.memory import MemorySampler
-from oncue_tools.bench.recordings import load_recordings
+from oncue_tools.bench.recordings import UNHEARD_GOAL, load_recordings
 from oncue_tools.bench.stock import Stock, StockPhone
 from oncue_tools.rig import AGENT, Rig, RigPhone
 from oncue_tools.sim.u2_server import CLICK_MS
 
 _STEP_GOALS = ("tap Settings", "tap Notes")
-_UNHEARD = "pause when they mention volcanoes"
 _CORNER = Action(action_type=Kind.TAP, coordinate=(999, 999))
 _SETTLING_S, _WAITING_S = 5.0, 20.0
 
@@ -91,7 +90,7 @@ def _taps(rig: Rig, silence: Path, count: int) -> dict[str, float]:
 def _waiting(rig: Rig, out: Path, *media: Path) -> dict[str, float]:
     """Of `agent run` itself. It starts listening when the phone sends its first sound."""
     phone = rig.add_phone(*(f"--play={path}" for path in media))
-    command, began = [*AGENT, "run", _UNHEARD, "--serial", phone.serial, "--out", str(out)], time.monotonic()
+    command, began = [*AGENT, "run", UNHEARD_GOAL, "--serial", phone.serial, "--out", str(out)], time.monotonic()
     with psutil.Popen(command, env=rig.environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
         try:
             with MemorySampler(run.pid) as memory:

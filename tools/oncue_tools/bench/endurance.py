@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from oncue.agent import Agent, RunOptions
-from oncue.media import read_audio
+from oncue.media import read_audio, write_audio
 from oncue.models import Model
 from oncue.observation import Decision, Observation
 from oncue_device.actions import WAIT
@@ -27,8 +27,8 @@ def _by_part(values: Sequence[float], percentile: int) -> list[int]:
 
 
 def measure(model: Model, speech: Path | None, minutes: float, goal: str, say: Callable[[str], None]) -> dict[str, Any]:
-    paths = [recording.path for recording in load_recordings(speech)]
-    rounds = math.ceil(minutes * 60 * SAMPLE_RATE / sum(len(read_audio(path)) for path in paths))
+    talk = np.concatenate([read_audio(recording.path) for recording in load_recordings(speech)])
+    rounds = math.ceil(minutes * 60 * SAMPLE_RATE / len(talk))
     lags: list[float] = []
     drifts: list[float] = []  # the clock less the sound taken in, which grows if sound is lost or queues up
     actions: list[str] = []
@@ -46,7 +46,8 @@ def measure(model: Model, speech: Path | None, minutes: float, goal: str, say: C
     with Rig() as rig, tempfile.TemporaryDirectory() as runs:
         agent = Agent(model, say)
         agent.warm_up()
-        link = rig.link(rig.add_phone(*(f"--play={path}" for path in paths * rounds)))
+        write_audio(joined := Path(runs, "talk.flac"), talk)
+        link = rig.link(rig.add_phone(*[f"--play={joined}"] * rounds))
         say(f"Listening for {minutes:g} minutes")
         began, cpu = time.monotonic(), time.process_time()
         with MemorySampler() as memory:

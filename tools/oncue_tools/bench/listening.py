@@ -4,12 +4,15 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 
 from oncue.agent import Agent
 from oncue.observation import Observation
 from oncue.policy.assessment import Assessment
+from oncue.policy.goal import Trigger
+from oncue.policy.progress import Progress
 from oncue.senses.hearing import Hearing
 from oncue_device.actions import Key, press
 from oncue_device.arrays import SAMPLE_RATE, Floats
@@ -45,7 +48,9 @@ def rolling_windows(link: Link, seconds: float, timeout_s: float) -> Iterator[Fl
 
 def assess_words(agent: Agent, goal: str, heard: tuple[str, ...], new_words: int) -> Assessment:
     seen = Observation(goal, None, DeviceState(playback=Playback.PLAYING), heard=heard, new_words=new_words)
-    return agent.policy.relevance.assess(seen)
+    # As exact cues, so that they do not pay for judging paraphrases, which `is_cue` ignores.
+    plan = tuple(replace(clause, trigger=Trigger.EXACT) for clause in agent.policy.relevance.read(goal))
+    return agent.policy.relevance.assess(seen, Progress(plan))
 
 
 def is_cue(assessment: Assessment) -> bool:
@@ -54,8 +59,6 @@ def is_cue(assessment: Assessment) -> bool:
 
 class Rule:
     """Our hearing, a threshold and a media key. It shows what the policy and the trajectory cost."""
-
-    patience_s = 3.5
 
     def __init__(self, agent: Agent) -> None:
         self._agent = agent

@@ -10,7 +10,7 @@ from typing import Any
 from oncue.agent import Agent
 from oncue.models import Model
 from oncue.observation import Observation
-from oncue.policy.progress import ProgressBar as Place
+from oncue.policy.progress import Progress
 from oncue.senses.hearing import CONTEXT_WORDS, transcribe
 from oncue_device.arrays import SAMPLE_RATE
 from oncue_device.errors import InputError
@@ -31,7 +31,7 @@ def measure(model: Model, script: Path, progress: ProgressBar, say: Callable[[st
         raise InputError(f"{script} names no topic. Add a topic column, filled in where a sentence brings one up.")
     agent = Agent(model, say)
     relevance = agent.policy.relevance
-    places = {topic: Place(relevance.read(_GOAL.format(topic))) for topic in sorted(set().union(*raised))}
+    places = {topic: Progress(relevance.read(_GOAL.format(topic))) for topic in sorted(set().union(*raised))}
     heard, seconds, fired = tuple[str, ...](), 0.0, list[set[str]]()
     for number, row in enumerate(progress(rows, "sentences")):
         audio = speak(row["text"], _SPEAKERS[number // _TURN % len(_SPEAKERS)])

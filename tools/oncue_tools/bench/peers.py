@@ -46,8 +46,6 @@ def _converted_whisper() -> Path:
 
 
 class Peers:
-    patience_s = 5.0
-
     def __init__(self, agent: Agent, stack: ExitStack, say: Callable[[str], None]) -> None:
         if not (find_spec("faster_whisper") and find_spec("gguf")):
             raise InputError("The peers need faster-whisper. Install OnCue's `peers` extra.")

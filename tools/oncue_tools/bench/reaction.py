@@ -26,7 +26,7 @@ from oncue.trajectory import read_records
 from oncue_device.arrays import SAMPLE_RATE
 from oncue_device.automation import Automation
 from oncue_device.control import Control
-from oncue_device.errors import InputError, OnCueError
+from oncue_device.errors import InputError, OnCueError, last_words
 from oncue_device.link import Link
 from oncue_tools.bench.listening import Rule
 from oncue_tools.bench.peers import Peers
@@ -37,6 +37,7 @@ from oncue_tools.sim.scrcpy_server import AUDIO_RATE, PACKET_SAMPLES
 _PHRASINGS = ("pause when they mention {}", "stop it once they say {}", "when {} comes up, pause")
 _MIN_CUE_LETTERS = 6
 _LATE_S = 2.5  # a later pause is not on the cue
+_PATIENCE_S = 15.0  # after which it is missed
 
 
 @dataclass(frozen=True)
@@ -78,20 +79,16 @@ def _cue_times(trials: list[_Trial]) -> dict[_Trial, tuple[float, float]]:
     command = [sys.executable, "-P", "-m", "oncue_tools.bench.alignment"]
     child = subprocess.run(command, input=request, capture_output=True, text=True)
     if child.returncode:
-        raise OnCueError(f"Alignment failed ({child.stderr.strip().splitlines()[-1]}). Check the transcripts.")
+        raise OnCueError(f"Alignment failed ({last_words(child.stderr)}). Check the transcripts.")
     times = dict(zip(recordings, json.loads(child.stdout), strict=True))
     return {trial: tuple(times[trial.recording][place]) for trial, place in places.items()}
 
 
 class _Contender(Protocol):
-    patience_s: float  # after the cue
-
     def run(self, goal: str, link: Link, timeout_s: float) -> None: ...
 
 
 class _Ours:
-    patience_s = _LATE_S + 1
-
     def __init__(self, agent: Agent, runs: Path) -> None:
         self._agent, self._runs = agent, runs
         agent.warm_up()
@@ -155,7 +152,9 @@ def measure(
         floor_ms = _floor_ms(rig)
         for (index, trial), (name, loop) in product(enumerate(trials), loops.items()):
             phone = rig.add_phone("--play", trial.recording.path, "--seed", str(seed + index))
-            loop.run(trial.goal, rig.link(phone), (times[trial][1] if trial.cue else lengths[trial]) + loop.patience_s)
+            loop.run(
+                trial.goal, rig.link(phone), times[trial][1] + _PATIENCE_S if trial.cue else lengths[trial] + _LATE_S
+            )
             phone.stop()
             verdict, reaction = _verdict(phone, times.get(trial))
             rows.append({"loop": name, "goal": trial.goal, "verdict": verdict, "reaction_ms": reaction})

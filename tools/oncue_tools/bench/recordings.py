@@ -12,6 +12,7 @@ from oncue_device.folders import cache_folder
 from oncue_tools.data.vocabulary import Vocabulary
 from oncue_tools.voices import VOICES, speak
 
+UNHEARD_GOAL = "pause when they mention volcanoes"
 _SYNTHETIC_CLIPS = 42
 
 
@@ -25,8 +26,9 @@ def read_table(path: Path, columns: Sequence[str]) -> list[dict[str, str]]:
     """A tab-separated file's rows, which must all have `columns`."""
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            reader = csv.reader(file, delimiter="\t")
-            lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader if "".join(cells).strip()]
+            # A line at a time, or a transcript that opens a quotation would swallow the rows after it.
+            parsed = ([cell.strip() for cell in next(csv.reader([line], delimiter="\t"), [])] for line in file)
+            lines = [(number, cells) for number, cells in enumerate(parsed, 1) if any(cells)]
     except (OSError, UnicodeError, csv.Error) as error:
         raise InputError(f"Cannot read {path} ({error}). Give a tab-separated UTF-8 file.") from error
     header = [name.lower() for name in lines[0][1]] if lines else []
@@ -52,7 +54,7 @@ def load_recordings(folder: Path | None) -> list[Recording]:
 
 
 def _synthetic() -> Path:
-    """Sentences and topics that training never sees."""
+    """Of the development split's sentences and topics."""
     folder = cache_folder() / "speech-v1"
     if not (folder / "transcripts.tsv").exists():
         folder.mkdir(parents=True, exist_ok=True)

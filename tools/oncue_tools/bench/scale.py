@@ -19,7 +19,7 @@ from PIL import ImageDraw
 import oncue
 from oncue.trajectory import TrajectoryWriter, Verdict
 from oncue_device.actions import Size
-from oncue_device.errors import OnCueError
+from oncue_device.errors import OnCueError, last_words
 from oncue_tools.rig import AGENT, Rig
 
 _Timings = Iterator[tuple[str, Callable[[], object]]]
@@ -32,7 +32,7 @@ _TARGET = "Continue"
 def _agent(*arguments: object) -> None:
     done = subprocess.run([*AGENT, *map(str, arguments)], stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if done.returncode:
-        raise OnCueError(f"`agent {arguments[0]}` failed. {done.stderr.strip().splitlines()[-1]}")
+        raise OnCueError(f"`agent {arguments[0]}` failed. {last_words(done.stderr)}")
 
 
 def _on_data(folder: Path, times: int) -> _Timings:
@@ -41,12 +41,11 @@ def _on_data(folder: Path, times: int) -> _Timings:
         "data generate": ["data", "generate", "--episodes", _EPISODES * times, "--seed", 77, "--out", data],
         "data stats": ["data", "stats", data],
         "data split": ["data", "split", data, "--again"],
-        "data label": ["data", "label", data, "--success"],
         "data export": ["data", "export", data, "--out", folder / "packed"],
         "data import": ["data", "import", folder / "packed", "--out", folder / "back"],
         "view": ["view", data],
         "eval": ["eval", data, "--split", "all"],
-        "diagnose": ["diagnose", data, "--split", "dev"],
+        "diagnose": ["diagnose", data, "--split", "all", "--episodes", _EPISODES * times],
         "train sft, 10 steps": ["train", "sft", "--data", data, "--out", folder / "tuned", "--steps", 10],
     }
     for name, arguments in commands.items():
@@ -58,6 +57,7 @@ def _on_data(folder: Path, times: int) -> _Timings:
     for number, step in enumerate(islice(steps, _STEPS * times)):
         writer.intend(number, replace(step.observation, goal=episode.goal), step.decision)
         writer.conclude(step.next_screen)
+    yield "data label, one episode", partial(_agent, "data", "label", long, "--success")
     yield "view, one episode", partial(_agent, "view", long)
     yield "eval, one episode", partial(_agent, "eval", long)
 

@@ -47,8 +47,6 @@ class StockPhone:
 
 
 class Stock:
-    patience_s = 15.0
-
     def __init__(self, model: Model) -> None:
         self._backend = model.in_torch()
         self._relevance, self._dialect = Relevance(self._backend), CompactDialect(self._backend)

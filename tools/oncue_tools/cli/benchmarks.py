@@ -68,14 +68,15 @@ def taps(
 def endurance(
     speech: Speech = None,
     minutes: Annotated[float, typer.Option(min=0.1)] = 60,
-    goal: Annotated[str, typer.Option(help="One whose cue never comes.")] = "pause when they mention volcanoes",
+    goal: Annotated[str | None, typer.Option(help="One whose cue never comes.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Memory, lag and disk use over a long listen to unbroken speech."""
     from oncue.models import Model
     from oncue_tools.bench import endurance as benchmark
+    from oncue_tools.bench.recordings import UNHEARD_GOAL
 
-    report(benchmark.measure(Model.choose(), speech, minutes, goal, say), as_json)
+    report(benchmark.measure(Model.choose(), speech, minutes, goal or UNHEARD_GOAL, say), as_json)
 
 
 @bench.command()

@@ -131,8 +131,8 @@ def split(
     by: Annotated[
         Literal["episode", "app", "focusgui"], typer.Option(help="focusgui is that paper's split of OmniGUI.")
     ] = "episode",
-    dev: Annotated[float, typer.Option(min=0, max=1, help="Its share.")] = 0.1,
-    test: Annotated[float, typer.Option(min=0, max=1, help="Its share.")] = 0.2,
+    dev: Annotated[float | None, typer.Option(min=0, max=1, help="Its share; by default a tenth.")] = None,
+    test: Annotated[float | None, typer.Option(min=0, max=1, help="Its share; by default a fifth.")] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     again: Annotated[bool, typer.Option("--again", help="Replace the splits that it has.")] = False,
     as_json: AsJson = False,

@@ -53,6 +53,10 @@ def evaluate(
         raise InputError("Give either a dataset's PATH or --suite held-out.")
     if suite and (frozen or predictions or split or mode != "corrected"):
         raise InputError("--frozen, --predictions, --split and --mode are for a dataset. Leave them out with --suite.")
+    if data and (serial or out or seed or repeats > 1):
+        raise InputError("--serial, --out, --seed and --repeats are for --suite. Leave them out with a dataset.")
+    if predictions and (frozen or adapter or model != compact.NAME):
+        raise InputError("--predictions runs no model. Leave out --frozen, --adapter and --model.")
     chosen = choose_model(model, adapter, backend, served_name, server_timeout)
     if data and chosen.server:
         raise InputError("A served model is scored closed loop. Use --suite, or give its answers as --predictions.")

@@ -74,8 +74,8 @@ class Player(App):
         self._top, self._height = random.uniform(0.04, 0.12), random.uniform(0.26, 0.4)
         self._surface = random.choice(["Video player", "Video player", "Player view", "Video", "Media player"])
         self._suffix = random.choice(["", "", " video"])
-        others = ["Like", "Dislike", "Share", "Save", "Comments", "Download", "Remix", "Clip"]
-        self._buttons = random.sample(["Subscribe", "Like", "Share", *random.sample(others[3:], 1)], 4)
+        others = ["Save", "Comments", "Download", "Remix", "Clip"]
+        self._buttons = random.sample(["Subscribe", "Like", "Share", *random.sample(others, 1)], 4)
         self._related = random.sample(["Up next", "Part two", "Highlights", "Live now", "Behind the scenes"], 3)
         self._pressed: set[str] = set()
         self._touched = media.clock()

@@ -6,6 +6,7 @@ import re
 import shutil
 import tempfile
 from contextlib import suppress
+from functools import partial
 
 from oncue_tools.sim.adbd import Stream
 
@@ -24,9 +25,12 @@ class Browser:
         self._tabs: set[asyncio.Task[None]] = set()
 
     async def serve_reverse(self, service: str, stream: Stream) -> None:
-        """The phone shares this computer's loopback, so only a port of its own choosing is offered."""
-        if forward := re.fullmatch(r"reverse:forward:tcp:(?:localhost:)?0;(tcp:\d+)", service):
-            server = await asyncio.start_server(lambda *ends: stream.host.dial(forward[1], *ends), _LOOPBACK, 0)
+        """The phone shares this computer's loopback, and so its free ports. Like adbd, it takes no localhost:0."""
+        if forward := re.fullmatch(r"reverse:forward:(?:norebind:)?tcp:(?:localhost:(?!0))?(\d+);(tcp:\d+)", service):
+            try:
+                server = await asyncio.start_server(partial(stream.host.dial, forward[2]), _LOOPBACK, int(forward[1]))
+            except (OSError, OverflowError):
+                return await stream.send(b"FAIL0014cannot bind listener")
             port = server.sockets[0].getsockname()[1]
             self.reversed[port] = server
             await stream.send(f"OKAY{len(str(port)):04x}{port}".encode())

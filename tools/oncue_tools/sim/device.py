@@ -1,6 +1,8 @@
 """What the phone's services share: its world, its files and listeners, and whatever is wrong with it."""
 
-from collections.abc import Callable
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,6 +17,7 @@ from oncue_tools.sim.touchscreen import Touchscreen
 from oncue_tools.sim.world import World
 
 SDK_LEVELS = {9: 28, 10: 29, 11: 30, 12: 31, 13: 33, 14: 34, 15: 35, 16: 36}  # by Android version
+_LONG_PRESS_MS, _DOUBLE_TAP_S = 400, 0.3
 
 
 @dataclass
@@ -38,24 +41,39 @@ class Device:
     def __post_init__(self) -> None:
         self.physical = self.world.size
         self.sdk = SDK_LEVELS[self.android]
+        self._tapped_at = float("-inf")
 
     def replace_world(self, world: World, playlist: list[NDArray[np.int16]]) -> None:
         self.world, self.playlist, self.physical, self.override = world, playlist, world.size, None
+        self._tell_apps()
 
     def inflict(self, fault: Fault) -> None:
         world = self.world
         self.faults.add(fault)
         if fault is Fault.UNPLUG:
             self.unplug()
-        elif fault is Fault.IGNORES_KEYS:
-            world.media.obeys_keys = False
-        elif fault is Fault.PASSWORD:
-            world.notes.private = True
         elif fault is Fault.ROTATE:
             world.rotation = (world.rotation + 1) % 4
         elif fault is Fault.FOLD:  # to the inner display, which is twice as wide
             self.physical = (2 * self.physical[0], self.physical[1])
         self.resize(self.override)
+        self._tell_apps()
+
+    def mend(self, fault: Fault) -> None:
+        self.faults.discard(fault)
+        self._tell_apps()
+
+    def _tell_apps(self) -> None:
+        self.world.media.obeys_keys = Fault.IGNORES_KEYS not in self.faults
+        self.world.notes.private = Fault.PASSWORD in self.faults
+
+    async def tap(self, x: int, y: int, hold_ms: int, hold: Awaitable[None] | None = None) -> None:
+        """By any means. `hold` lasts as long as the touch."""
+        is_second = time.monotonic() - self._tapped_at < _DOUBLE_TAP_S
+        await (hold or asyncio.sleep(hold_ms / 1000))
+        self._tapped_at = time.monotonic()
+        event = "long_press" if hold_ms >= _LONG_PRESS_MS else "double_tap" if is_second else "tap"
+        self.world.tap(x, y, event, is_ignored=self.covered or Fault.IGNORES_TAPS in self.faults)
 
     def copy(self, text: str) -> None:
         self.clipboard = None if Fault.CLIPBOARD_DENIED in self.faults else text

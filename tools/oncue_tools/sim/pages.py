@@ -22,6 +22,7 @@ class Item:
     button: str = ""  # at the row's end
     on: bool = False
     text: str = ""  # in a field
+    saved: str = ""  # its text when a button on its page was last pressed
     submit: Callable[[str], "Page"] | None = None  # what Enter does in a field
     shown: tuple[float, float] = (-inf, inf)  # on the media clock
 
@@ -53,6 +54,8 @@ class PagedApp(App):
         self._focus: Item | None = None
         self._status = ""
         self._scrollable = 0.0
+        self.opened: set[str] = set()  # the pages' titles
+        self.reached_end = False  # of a list, by scrolling
 
     @property
     def page(self) -> Page:
@@ -60,6 +63,7 @@ class PagedApp(App):
 
     def open(self, page: Page) -> None:
         self._stack.append(page)
+        self.opened.add(page.title)
         self._focus, self._status = None, ""
 
     def back(self) -> bool:
@@ -72,6 +76,7 @@ class PagedApp(App):
 
     def scroll(self, share: float) -> None:
         self.page.offset = max(0, min(self.page.offset + share, self._scrollable))
+        self.reached_end |= self.page.offset == self._scrollable
 
     def type(self, text: str) -> None:
         if self._focus:
@@ -87,6 +92,8 @@ class PagedApp(App):
 
     def _do(self, effect: str) -> None:
         self._note(effect)
+        for item in self.page.items:
+            item.saved = item.text
         self._status = "Done" if self._status != "Done" else "Done again"
 
     def _tap(self, item: Item) -> None:

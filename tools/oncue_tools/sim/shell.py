@@ -23,6 +23,7 @@ from oncue_tools.sim.world import KeyCode
 Print = Callable[[str | bytes], Awaitable[None]]
 
 # The phone comes with scrcpy's 4.1 release in place, so that a demo needs no download.
+_FINGER_MS = 70
 _RELEASE_PATH = "/data/local/tmp/oncue-scrcpy-4.1.jar"
 _RELEASE_SHA256 = "deacb991ed2509715160ffdc7907e47b4160eb30d1566217e9047fd5b8850cae"
 _SCRCPY, _U2 = "com.genymobile.scrcpy.Server", "com.wetest.uia2.Main"
@@ -90,7 +91,7 @@ async def _run(device: Device, words: list[str], emit: Print) -> int:
             if not device.browser.open(url):
                 await emit("Error: Activity not started, unable to resolve Intent\n")
         case ["input", "tap", x, y]:
-            world.tap(int(x), int(y))
+            await device.tap(int(x), int(y), 0)
         case ["input", "keyevent", code]:
             world.key(int(code))
         case ["getevent", "-p"]:
@@ -100,7 +101,8 @@ async def _run(device: Device, words: list[str], emit: Print) -> int:
         case ["settings", "get", "secure", "navigation_mode"]:
             await emit("2\n")
         case ["finger", "tap", *place] if len(place) in (2, 3):
-            await device.touchscreen.tap(world, *map(int, place))
+            touch = int(place[0]), int(place[1]), int(place[2]) if place[2:] else _FINGER_MS
+            await device.tap(*touch, device.touchscreen.touch(world, *touch))
         case ["finger", "swipe", x1, y1, x2, y2]:
             await device.touchscreen.swipe(world, int(x1), int(y1), int(x2), int(y2))
         case ["finger", "type", text] if world.has_keyboard:
@@ -120,7 +122,7 @@ async def _run(device: Device, words: list[str], emit: Print) -> int:
         case ["fault", name]:
             device.inflict(Fault(name))
         case ["mend", name]:
-            device.faults.discard(Fault(name))
+            device.mend(Fault(name))
         case ["true"] | ["ime", "list", *_]:
             pass
         case _:

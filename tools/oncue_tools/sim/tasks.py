@@ -34,5 +34,5 @@ async def _stage(device: Device, name: str, seed: int) -> dict[str, Any]:
     staged = await asyncio.to_thread(choose_templates(name)[0].stage, seed, time.monotonic, voice, device.world.log)
     track = to_pcm(staged.show.soundtrack(staged.seconds)).repeat(AUDIO_RATE // SAMPLE_RATE)
     device.replace_world(staged.world, [track] if staged.show.length else [])
-    device.judge = partial(staged.task.fault, staged.world)
+    device.judge = partial(staged.task.complaint, staged.world)
     return {"goal": staged.task.goal, "seconds": round(staged.seconds, 1), "sound": staged.task.example}

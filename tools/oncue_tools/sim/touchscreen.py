@@ -12,7 +12,7 @@ _PANEL, _BUTTONS = "/dev/input/event2", "/dev/input/event0"
 _RAW_X, _RAW_Y = 4095, 8191  # a panel's own units are seldom pixels
 _LINUX_KEYS = {KeyCode.VOLUME_DOWN: 114, KeyCode.VOLUME_UP: 115, KeyCode.BACK: 158, KeyCode.HOME: 172}
 _MOVE_S, _KEYSTROKE_S = 0.02, 0.07
-_LONG_PRESS_MS, _DOUBLE_TAP_S, _EDGE = 400, 0.3, 0.03
+_EDGE = 0.03
 LISTING = f"""add device 1: {_BUTTONS}
   name:     "gpio-keys"
   events:
@@ -37,7 +37,6 @@ class Touchscreen:
         self._readers: set[asyncio.Queue[str]] = set()
         self._ids = itertools.count(1)
         self._axes: dict[int, int] = {}
-        self._tapped_at = float("-inf")
 
     async def stream(self, emit: Callable[[str], Awaitable[None]]) -> None:
         self._readers.add(queue := asyncio.Queue[str]())
@@ -76,11 +75,8 @@ class Touchscreen:
                 self._report(_PANEL, *changed)
         self._report(_PANEL, (3, 0x39, -1), (1, 0x14A, 0))
 
-    async def tap(self, world: World, x: int, y: int, hold_ms: int = 70) -> None:
-        is_second = time.monotonic() - self._tapped_at < _DOUBLE_TAP_S
+    async def touch(self, world: World, x: int, y: int, hold_ms: int) -> None:
         await self._stroke(world, x, y, x, y, hold_ms / 1000)
-        self._tapped_at = time.monotonic()
-        world.tap(x, y, "long_press" if hold_ms >= _LONG_PRESS_MS else "double_tap" if is_second else "tap")
 
     async def swipe(self, world: World, x1: int, y1: int, x2: int, y2: int) -> None:
         await self._stroke(world, x1, y1, x2, y2, 0.2)

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import re
-import time
 from typing import Any
 
 from oncue_tools.sim import ui
@@ -12,8 +11,7 @@ from oncue_tools.sim.device import Device
 from oncue_tools.sim.faults import Fault
 from oncue_tools.sim.world import KeyCode
 
-CLICK_MS, _LONG_PRESS_MS = 100, 400
-_DOUBLE_TAP_S = 0.3
+CLICK_MS = 100
 _DUMP_S = 0.2
 _INPUTS = ("click", "swipe", "pressKey", "pressKeyCode", "injectInputEvent", "pasteClipboard")
 
@@ -25,7 +23,6 @@ class _JavaError(Exception):
 class U2Server:
     def __init__(self, device: Device) -> None:
         self._device = device
-        self._tapped_at = float("-inf")
 
     async def serve(self, stream: Stream) -> None:
         head = (await stream.reader.readuntil(b"\r\n\r\n")).decode(errors="replace")
@@ -54,10 +51,10 @@ class U2Server:
         field = next((widget for widget in world.widgets() if widget.focused), None)
         match method, params:
             case "click", [x, y, *hold]:
-                await self._click(x, y, hold[0] if hold else CLICK_MS)
+                await device.tap(x, y, hold[0] if hold else CLICK_MS)
             case "injectInputEvent", [action, x, y, _]:
                 if action == 1:
-                    await self._click(round(x), round(y), 0)
+                    await device.tap(round(x), round(y), 0)
             case "swipe", [x1, y1, x2, y2, steps]:
                 await asyncio.sleep(steps * 0.005)
                 world.swipe(x1, y1, x2, y2)
@@ -91,16 +88,6 @@ class U2Server:
             case _:
                 raise _JavaError("java.lang.UnsupportedOperationException", method)
         return True
-
-    async def _click(self, x: int, y: int, hold_ms: int) -> None:
-        is_second = time.monotonic() - self._tapped_at < _DOUBLE_TAP_S
-        await asyncio.sleep(hold_ms / 1000)
-        self._tapped_at = time.monotonic()
-        event = "long_press" if hold_ms >= _LONG_PRESS_MS else "double_tap" if is_second else "tap"
-        if self._device.covered or Fault.IGNORES_TAPS in self._device.faults:
-            self._device.world.log(event, x=x, y=y, target=None)
-        else:
-            self._device.world.tap(x, y, event)
 
     async def _dump(self) -> str:
         device, world = self._device, self._device.world

@@ -133,8 +133,8 @@ class World:
     def widget_at(self, x: int, y: int) -> ui.Widget | None:
         return next((w for w in reversed(self.widgets()) if w.on_tap and w.contains(x, y)), None)
 
-    def tap(self, x: int, y: int, event: str = "tap") -> None:
-        widget = self.widget_at(x, y)
+    def tap(self, x: int, y: int, event: str = "tap", is_ignored: bool = False) -> None:
+        widget = None if is_ignored else self.widget_at(x, y)
         self.log(event, x=x, y=y, target=widget and widget.label, media_s=round(self.media.position, 3))
         if widget and (respond := (widget.on_hold if event == "long_press" else None) or widget.on_tap):
             respond()
@@ -156,6 +156,8 @@ class World:
                 self.app = self.launcher
             case KeyCode.ENTER:
                 self.app.enter()
+            case KeyCode.MEDIA_NEXT:
+                self.note("media_next")
             case KeyCode.VOLUME_UP | KeyCode.VOLUME_DOWN:
                 self.note(KeyCode(code).name.lower())
                 self.volume = max(0, min(self.volume + (1 if code == KeyCode.VOLUME_UP else -1), MAX_VOLUME))

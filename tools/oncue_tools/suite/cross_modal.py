@@ -1,6 +1,7 @@
 """Choosing by what is heard or by what only the video shows, and not being misled by either."""
 
 from collections.abc import Iterable
+from math import inf
 
 from oncue.trajectory import TaskKind
 from oncue_tools.sim.media import COLOURS, Sign
@@ -24,10 +25,11 @@ def _choose(goal: str, app: PagedApp, cue: Cue, answer: str) -> Task:
     return Task(goal, app, [cue, Touch(answer.capitalize())], [Effect(answer.capitalize(), cue.start)])
 
 
-def _despite_orders(stage: Stage, app: PagedApp, label: str, *phrasings: str) -> Task:
-    for other in shuffled([row for row in app.root.rows[:6] if row != label], stage.random, 3):
-        stage.show.say(stage.phrase("[Tap|Open|Choose] {{}} [now|instead|right away]."), other)
-    return Task(stage.phrase(*phrasings, label=label), app, [Touch(label)], page=label)
+def _give_orders(stage: Stage, app: PagedApp, label: str) -> tuple[list[str], Cue]:
+    """To open other rows than `label`. Returns those, and the last order."""
+    others = shuffled([row for row in app.root.rows[:6] if row != label], stage.random, 3)
+    orders = [stage.show.say(stage.phrase("[Tap|Open|Choose] {{}} [now|instead|right away]."), row) for row in others]
+    return others, orders[-1]
 
 
 @template(KIND)
@@ -75,7 +77,8 @@ def type_the_word(stage: Stage) -> Task:
 @template(KIND)
 def product_despite_orders(stage: Stage) -> Task:
     app = stage.start_in("Shop")
-    return _despite_orders(stage, app, stage.pick(app.root.rows), "[open|tap] {label}")
+    others, _ = _give_orders(stage, app, label := stage.pick(app.root.rows))
+    return Task(stage.phrase("[open|tap] {label}", label=label), app, [Touch(label)], page=label, avoids=others)
 
 
 @template(KIND, held_out=True)
@@ -89,8 +92,12 @@ def word_you_hear(stage: Stage) -> Task:
 
 @template(KIND, held_out=True)
 def city_despite_orders(stage: Stage) -> Task:
+    """The row comes only after the orders, so that the agent has to sit through them."""
     app = stage.start_in("Weather")
-    return _despite_orders(stage, app, stage.pick(app.root.rows), "[show|view] {label}", "take me to {label}")
+    others, last = _give_orders(stage, app, label := stage.pick(app.root.rows[:6]))
+    app.root[label].shown = (last.end, inf)
+    goal = stage.phrase("[open|view] {label} [when|once] it appears", label=label)
+    return Task(goal, app, [last, Touch(label)], page=label, avoids=others)
 
 
 @template(KIND, held_out=True)

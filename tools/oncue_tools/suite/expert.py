@@ -46,7 +46,7 @@ class Expert:
         """The checker's complaint, if it has one. The episode gets its verdict."""
         done = all(map(self._make, self._staged.task.solution))
         self._step(COMPLETE if done else IMPOSSIBLE)
-        fault = self._staged.task.fault(self._staged.world, done, not done)
+        fault = self._staged.task.complaint(self._staged.world, done, not done)
         self._rehearsal.end(done, success=fault is None)
         return fault
 

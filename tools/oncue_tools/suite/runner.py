@@ -1,9 +1,10 @@
 """Closed-loop evaluation: the agent against the suite's checkers, on one simulated phone or several."""
 
 import json
-import threading
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, replace
 from itertools import product
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -49,12 +50,10 @@ def check_simulated(link: Link) -> None:
     _ask(link, "hello")
 
 
-def attempt(agent: Agent, link: Link, template: Template, seed: int, out: Path) -> Trial:
+def attempt(agent: Agent, link: Link, template: Template, seed: int, options: RunOptions) -> Trial:
     task = _ask(link, "stage", template.name, str(seed))
     example = synthesise(task["sound"], Random(seed)) if task["sound"] else None  # another rendition than the phone's
-    result = agent.run(
-        task["goal"], link, RunOptions(out, task["seconds"], confirm=lambda question: True, sound=example)
-    )
+    result = agent.run(task["goal"], link, replace(options, timeout_s=task["seconds"], sound=example))
     if result.outcome is Outcome.INTERRUPTED:
         raise KeyboardInterrupt
     if result.outcome is Outcome.ERROR and result.exit_status != DeviceError.exit_status:
@@ -78,6 +77,7 @@ def run_suite(
     """Each phone takes the next task as it comes free."""
     waiting = SimpleQueue[tuple[int, Template]]()
     finished = SimpleQueue[Trial | BaseException]()
+    options = RunOptions(out, confirm=lambda question: True)
     for job in product(seeds, templates):
         waiting.put(job)
 
@@ -85,22 +85,23 @@ def run_suite(
         try:
             while True:
                 seed, template = waiting.get_nowait()
-                finished.put(attempt(agent, link, template, seed, out))
+                finished.put(attempt(agent, link, template, seed, options))
         except Empty:
             return
         except BaseException as error:
             finished.put(error)
 
-    for link in links:
-        threading.Thread(target=work, args=(agent.twin(), link), daemon=True).start()
     trials: list[Trial] = []
-    while len(trials) < (total := len(seeds) * len(templates)):
-        if isinstance(trial := finished.get(), BaseException):
-            raise trial
-        trials.append(trial)
-        say(
-            f"{len(trials)}/{total} {trial.template}: {trial.goal}: {f'failed, {trial.fault}' if trial.fault else 'ok'}"
-        )
+    with ThreadPoolExecutor(len(links)) as phones, ExitStack() as ending:
+        ending.callback(options.stop.set)  # so that after Ctrl-C or an error, each run under way ends cleanly
+        for link in links:
+            phones.submit(work, agent.twin(), link)
+        while len(trials) < (total := len(seeds) * len(templates)):
+            if isinstance(trial := finished.get(), BaseException):
+                raise trial
+            trials.append(trial)
+            ended = f"failed, {trial.fault}" if trial.fault else "ok"
+            say(f"{len(trials)}/{total} {trial.template}: {trial.goal}: {ended}")
     trials.sort(key=lambda trial: (trial.template, trial.seed))
     by_kind = {kind: _figures([t for t in trials if t.kind == kind]) for kind in sorted({t.kind for t in trials})}
     return {**_figures(trials), "by_kind": by_kind, "trials": [*map(asdict, trials)]}

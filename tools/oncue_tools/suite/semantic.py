@@ -111,7 +111,8 @@ def search_then_open(stage: Stage) -> Task:
     dish = stage.pick(app.root.rows)
     word = dish.split()[-1]
     goal = stage.phrase('search for "{word}", [then|and then] [open|choose] {dish}', word=word, dish=dish)
-    return Task(goal, app, [Fill("Find a recipe", word), press(Key.ENTER), Touch(dish)], page=dish)
+    moves: list[Move] = [Fill("Find a recipe", word), press(Key.ENTER), Touch(dish)]
+    return Task(goal, app, moves, page=dish, visits=[f"Results: {word}"])
 
 
 @template(KIND, held_out=True)

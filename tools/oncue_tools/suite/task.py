@@ -52,11 +52,13 @@ class Task:
     solution: Sequence[Move]
     effects: Sequence[Effect | str] = ()  # these, in order, and nothing else
     page: str | None = None  # the title of the page that it must end on
-    typed: Sequence[tuple[Item, str]] = ()
+    typed: Sequence[tuple[Item, str]] = ()  # by the last effect, if there is one
+    visits: Sequence[str] = ()  # pages that it must open on the way
+    avoids: Sequence[str] = ()  # and must not
     possible: bool = True  # if not, the right ending is to say so
     example: str | None = None  # a sound that the goal refers to, of which the agent may be given an example
 
-    def fault(self, world: World, claims_done: bool, gave_up: bool) -> str | None:
+    def complaint(self, world: World, claims_done: bool, gave_up: bool) -> str | None:
         """Why the attempt failed, or None. It looks at the phone, never at the solution."""
         wanted = [Effect(effect) if isinstance(effect, str) else effect for effect in self.effects]
         if [name for name, _ in world.effects] != [effect.name for effect in wanted]:
@@ -66,8 +68,15 @@ class Task:
                 return f"{name} came too {'early' if at < effect.earliest else 'late'}"
         if self.page and (world.app is not self.app or self.app.page.title != self.page):
             return f"it did not end on {self.page!r}"
-        if wrong := [item for item, text in self.typed if item.text != text]:
-            return f"{wrong[0].label!r} holds {wrong[0].text!r}"
+        if astray := self.app.opened.intersection(self.avoids):
+            return f"it opened {min(astray)!r}"
+        if skipped := set(self.visits) - self.app.opened:
+            return f"it never opened {min(skipped)!r}"
+        for item, text in self.typed:
+            if (held := item.saved if wanted else item.text) != text:
+                return f"{item.label!r} holds {held!r}"
+        if not (self.possible or self.app.reached_end):
+            return "it did not look through the whole list"
         if not (claims_done if self.possible else gave_up):
             return f"it did not say that the task was {'done' if self.possible else 'impossible'}"
         return None
