@@ -1,6 +1,6 @@
 """Whether a bundle does what PyTorch does."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -9,13 +9,15 @@ from rapidfuzz.distance import Levenshtein
 
 from oncue.backends.base import Backend
 from oncue.policy.policy import Policy
+from oncue.policy.relevance import Relevance
 from oncue.senses.recogniser import Recogniser
 from oncue.spelling import plain_words
 from oncue.trajectory import read_steps
-from oncue_device.errors import InputError
+from oncue_device.errors import InputError, OnCueError
 from oncue_export.samples import sample_speech
 
-ENOUGH_WORDS = 95  # percent; a recogniser wavers between words that sound alike, such as "ones" and "once"
+GOALS_A_STEP = 5  # a misread goal spoils a whole episode, so steps alone would sample too few of them
+_ENOUGH_WORDS = 95  # percent; a recogniser wavers between words that sound alike, such as "ones" and "once"
 
 
 class Agreement(NamedTuple):
@@ -28,6 +30,30 @@ class Agreement(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.same}/{self.total}"
+
+
+def require(
+    reference: Backend, other: Backend, episodes: Iterable[Path], goals: Sequence[str], steps: int, least: float
+) -> dict[str, str]:
+    """How far they agree, if that is at least `least` percent."""
+    found = {
+        "actions": on_actions(reference, other, episodes, steps),
+        "goals": on_goals(reference, other, goals),
+        "words": on_words(reference, other),
+    }
+    floors = {"words": min(least, _ENOUGH_WORDS)}
+    if short := [f"{part} {name}" for name, part in found.items() if part.percent < floors.get(name, least)]:
+        raise OnCueError(
+            f"The bundle agrees with PyTorch on {' and '.join(short)}, which is too few, so it was not written. "
+            "Raise a graph's --precision (the sentence encoder's, for goals), or lower --min-agreement."
+        )
+    return {name: str(part) for name, part in found.items()}
+
+
+def on_goals(reference: Backend, other: Backend, goals: Sequence[str]) -> Agreement:
+    """Their clauses, and every part of each."""
+    first, second = Relevance(reference), Relevance(other)
+    return Agreement(sum(first.read(goal) == second.read(goal) for goal in goals), len(goals))
 
 
 def on_actions(reference: Backend, other: Backend, episodes: Iterable[Path], steps: int) -> Agreement:

@@ -22,7 +22,8 @@ Precisions = Mapping[str, Precision]
 FOR_RUNS: Precisions = dict.fromkeys(
     ("speech_encoder", "speech_decoder", "entailment", "embeddings", "output_head", "decoder", "vision"), "int8"
 )
-FOR_PHONES: Precisions = {**FOR_RUNS, "sentence": "int8", "vision": "int4"}  # int4 throughout changes actions
+# The smallest that agrees with PyTorch. An int4 sentence encoder changes the reading of one goal in twenty.
+FOR_PHONES: Precisions = {**dict.fromkeys([*FOR_RUNS, "audio"], "int4"), "sentence": "int8"}
 ADAPTER_GRAPHS = ("focus", "tagger")  # small, and always fp32
 
 _LARGE = 60_000  # values; smaller tensors are left alone

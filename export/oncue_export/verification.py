@@ -55,7 +55,7 @@ def _golden(folder: Path, name: str, tolerance: float, loader: Loader) -> Check:
 def _step(folder: Path, loader: Loader) -> Check:
     """Against ONNX Runtime on this computer."""
     bundle = Bundle({folder: Manifest.read(folder)})
-    wanted, got = (Policy(open_backend(bundle, *other)).decide(_sample_step()).action for other in ([], [engine]))
+    wanted, got = (Policy(open_backend(bundle, *other)).decide(_sample_step()).action for other in ([], [loader]))
     return Check("whole step", None if got == wanted else f"it decodes {got}, and this computer {wanted}")
 
 

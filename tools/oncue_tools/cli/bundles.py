@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from oncue import compact
-from oncue_device.errors import InputError, OnCueError
+from oncue_device.errors import InputError
 from oncue_tools.cli.console import AsJson, print_table, report, say
 from oncue_tools.cli.options import AdapterFile, find_phone
 
@@ -62,7 +62,7 @@ def export(
         figures: dict[str, Any] = {"bundle": str(out), "size_mb": size_mb, "precision": graphs}
         if min_agreement and set(graphs.values()) != {"fp32"}:
             whole = Bundle(cached.bundle().parts | bundle.parts)
-            figures |= _agreement(chosen, whole, episodes, steps, min_agreement)
+            figures["agreement"] = _agreement(chosen, whole, episodes, steps, min_agreement)
         if target == "android":
             found = {name: android.examine(bundle.graph(name)) for name in graphs}
             figures |= {kind: {name: found[name][kind] for name in found} for kind in ("nnapi", "xnnpack")}
@@ -71,29 +71,27 @@ def export(
 
 def _agreement(
     model: "Model", bundle: "Bundle", episodes: list[Path] | None, steps: int, least: float
-) -> dict[str, Any]:
+) -> dict[str, str]:
+    from random import Random
     from tempfile import TemporaryDirectory
 
     from oncue.backends.opening import open_backend
     from oncue.trajectory import find_episodes
     from oncue_export import agreement
     from oncue_tools.data import episodes as drills
+    from oncue_tools.data.goals import GoalWriter
+    from oncue_tools.data.vocabulary import Vocabulary
 
     say("Comparing it with PyTorch")
-    backends = model.in_torch(), open_backend(bundle)
+    reference, writer = model.in_torch(), GoalWriter(Vocabulary.load(held_out=False), Random(_SAMPLE_SEED))
+    reference.networks.backbone.cpu().float()  # as it was traced; bfloat16's own rounding would count against it
+    goals = [writer.tagged_goal().text for _ in range(agreement.GOALS_A_STEP * steps)]
     with TemporaryDirectory() as folder:
         if not episodes:
             drills.generate(Path(folder), steps + 1, _SAMPLE_SEED, lambda items, _: items)
-        found = {
-            "actions": agreement.on_actions(*backends, episodes or find_episodes(folder), steps),
-            "words": agreement.on_words(*backends),
-        }
-    if found["actions"].percent < least or found["words"].percent < min(least, agreement.ENOUGH_WORDS):
-        raise OnCueError(
-            f"The bundle agrees with PyTorch on {found['actions']} actions and {found['words']} words, which is too "
-            "few, so it was not written. Raise a graph's --precision, or lower --min-agreement."
+        return agreement.require(
+            reference, open_backend(bundle), episodes or find_episodes(folder), goals, steps, least
         )
-    return {"agreement": {name: str(part) for name, part in found.items()}}
 
 
 def verify(
