@@ -249,8 +249,8 @@ def test_linked_folders_count_once_and_unsplit_episodes_are_training_data(datase
         (tmp_path / "all" / name).symlink_to(target)
     entries = open_dataset(dataset)
     assert len(open_dataset(tmp_path / "all")) == len(entries)
-    update_episode(entries[0].folder, split=None)
-    assert entries[0].folder in [entry.folder for entry in open_dataset(dataset, "train")]
+    update_episode(unsplit := entries[0].folder.rename(dataset / "unsplit"), split=None)
+    assert unsplit in [entry.folder for entry in open_dataset(dataset, "train")]
 
 
 def test_joined_mp3s_play_whole(tmp_path):
