@@ -175,11 +175,12 @@ class Agent:
         sounds = None if options.sound is None else SoundMatcher(options.sound)
         if self.model.engine == "torch" or not self.backend.config.is_compact:
             self.warm_up()  # too slow for the sound to be kept meanwhile
+        self.backend.load_all()  # in the background, while the phone starts its helpers
         with open_session(link, options, text.plan, touches=server is not None) as session:
             if server:
                 _mention_deafness(session, options)
             loop = Loop(text, session, self._hearing(text), policy, options, writer, sounds)
-            # The large models load only now, while the sound is already being kept.
+            # The sound is already being kept, so none is lost while the models finish loading.
             policy.warm_up(policy.relevance.assess(Observation(text.text, None, DeviceState()), Progress(text.plan)))
             if session.listens:
                 self.recogniser.warm_up()
