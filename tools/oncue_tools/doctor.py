@@ -3,11 +3,12 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+import adbutils
 import numpy as np
 
 from oncue.adapter import Adapter
@@ -52,7 +53,7 @@ def _check(name: str, attempt: Callable[[], str]) -> Check:
 def examine(serial: str | None, audio_input: str | None) -> Iterator[Check]:
     """A phone's checks are skipped when the phone cannot be reached."""
     client = adb_client()
-    yield (adb := _check("adb", lambda: f"a server on port {client.port} sees {len(list_phones(client))} phone(s)"))
+    yield (adb := _check("adb", partial(_adb, client)))
     if adb.status == "ok":
         yield (reached := _check("authorisation", lambda: f"{Link.find(serial, 2, client).serial} is ready"))
         if reached.status == "ok":
@@ -63,6 +64,13 @@ def examine(serial: str | None, audio_input: str | None) -> Iterator[Check]:
             yield _check("input", partial(_input, link))
     yield _check("models", _models)
     yield Check("folders", "ok", f"cache in {cache_folder()}, runs in {runs_folder()}")
+
+
+def _adb(client: adbutils.AdbClient) -> str:
+    seen = f"a server on port {client.port} sees {len(list_phones(client))} phone(s)"
+    with suppress(adbutils.AdbError):  # the server may be another computer's
+        seen += f"; the program is {adbutils.adb_path()}"
+    return seen
 
 
 def _android(link: Link) -> str:

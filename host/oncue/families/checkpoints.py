@@ -50,4 +50,10 @@ def _config_file(source: str) -> Path:
         return Path(source, "config.json")
     from huggingface_hub import hf_hub_download
 
-    return Path(hf_hub_download(source, "config.json"))
+    try:
+        return Path(hf_hub_download(source, "config.json"))
+    except OSError as error:
+        raise InputError(
+            f"Cannot find the model {source!r} here, or fetch it from huggingface.co. Check its name and the network, "
+            "or give its folder."
+        ) from error

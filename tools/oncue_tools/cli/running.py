@@ -41,6 +41,7 @@ _DEMO_CLIP = Path(__file__).parents[1] / "assets" / "interview.ogg"
 _DEMO_GRACE_S = 10.0
 
 Sound = Annotated[Path | None, typer.Option(help="A recording of the sound that the goal waits for.")]
+Timeout = Annotated[float | None, typer.Option(min=0, help="Give up after listening for this many seconds.")]
 Web = Annotated[bool, typer.Option("--web", help="Show the screen, the words heard and the priorities on a page.")]
 
 
@@ -53,7 +54,7 @@ def run(
     adapter: AdapterFile = None,
     backend: Engine = "auto",
     out: Out = None,
-    timeout: Annotated[float | None, typer.Option(min=0, help="Give up after listening for this many seconds.")] = None,
+    timeout: Timeout = None,
     whole_mix: WholeMix = False,
     audio_input: AudioInput = None,
     secret: Secret = None,
@@ -77,6 +78,7 @@ def demo(
     sound: Sound = None,
     adapter: AdapterFile = None,
     out: Out = None,
+    timeout: Timeout = None,
     yes: Yes = False,
     web: Web = False,
     as_json: AsJson = False,
@@ -100,7 +102,7 @@ def demo(
         def observed() -> dict[str, object]:
             return {"paused_at_s": next((event["media_s"] for event in phone.events("paused")), None)}
 
-        options = RunOptions(out, round(seconds + _DEMO_GRACE_S), sound=example)
+        options = RunOptions(out, round(seconds + _DEMO_GRACE_S) if timeout is None else timeout, sound=example)
         _run(goal, chosen, rig.link(phone), options, yes, web, as_json, observed)
 
 

@@ -50,6 +50,7 @@ class SimulatedPhone:
         title = " ".join(re.findall(r"[^\W_]+", options.play[0].stem)).capitalize() if options.play else None
         capture = RealScreen.load(options.screen) if options.screen else None
         world = World(options.seed, time.monotonic, title, capture=capture, log=self._log)
+        world.settings.make_switch("Dark theme")  # as on a phone, whatever the seed
         self._device = Device(world, [*map(track, options.play)], options.android, options.scrcpy_version, self._unplug)
         self._hosts: set[Host] = set()
         self._plugged_in_at = 0.0
