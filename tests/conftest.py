@@ -65,12 +65,12 @@ def speech(tmp_path_factory):
     """Makes a sound file of some text."""
     folder = tmp_path_factory.mktemp("speech")
 
-    def make(text, name="talk", voice=VOICES[0], after_s=0.0):
-        path = folder / hashlib.sha256(repr((text, voice, after_s)).encode()).hexdigest()[:8] / f"{name}.flac"
+    def make(text, name="talk", after_s=0.0):
+        path = folder / hashlib.sha256(repr((text, after_s)).encode()).hexdigest()[:8] / f"{name}.flac"
         if not path.exists():
             path.parent.mkdir(exist_ok=True)
             hum = 0.002 * np.sin(np.arange(round(after_s * SAMPLE_RATE), dtype=np.float32) / 20)
-            write_audio(path, np.concatenate([hum, speak(text, voice)]))
+            write_audio(path, np.concatenate([hum, speak(text, VOICES[0])]))
         return path
 
     return make

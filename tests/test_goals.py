@@ -1,4 +1,4 @@
-"""Reading goals and choosing actions, on cues and phrasings that are not in the training corpus."""
+"""Reading goals and choosing actions."""
 
 import csv
 from dataclasses import replace

@@ -3,6 +3,7 @@
 import os
 import pty
 import subprocess
+from contextlib import suppress
 
 import pytest
 
@@ -40,10 +41,9 @@ def test_a_terminal_is_asked_first_and_for_its_verdict_last(notes, command, tmp_
     with command("run", "tap Delete", "--out", tmp_path, start=subprocess.Popen, stdin=terminal, stderr=terminal):
         os.close(terminal)
         shown = b""
-        with pytest.raises(OSError):  # the terminal closes
+        with suppress(OSError):  # the terminal closes
             while chunk := os.read(user, 4096):
                 shown += chunk
-            raise OSError
     assert b"may delete" in shown and stage.inputs() == inputs
     verdict = read_episode(*find_episodes(tmp_path)).verdict
     assert (verdict.success, verdict.by) == (success, "person")

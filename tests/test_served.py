@@ -8,6 +8,7 @@ import threading
 import time
 import wave
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -265,7 +266,7 @@ def test_the_guard_and_secrets_hold_and_a_goal_is_only_text(serve, stage, tmp_pa
 @pytest.mark.skipif(not shutil.which(SERVER), reason="needs llama.cpp on the PATH")
 def test_a_real_server_that_takes_only_text(stage, tmp_path):
     """Its model is too small to follow instructions, so the server holds it to two actions."""
-    stage, notices = stage("--play", "tools/oncue_tools/assets/interview.ogg"), []
+    stage, notices = stage("--play", Path(__file__).parents[1] / "tools/oncue_tools/assets/interview.ogg"), []
     grammar = r'root ::= "{\"action_type\":\"KEY\",\"key\":\"volume_" ("up" | "down") "\"}"'
     with llama_server("--grammar", grammar) as url:
         options = RunOptions(tmp_path, 60, notify=notices.append)

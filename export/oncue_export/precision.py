@@ -22,14 +22,21 @@ Precisions = Mapping[str, Precision]
 FOR_RUNS: Precisions = dict.fromkeys(
     ("speech_encoder", "speech_decoder", "entailment", "embeddings", "output_head", "decoder", "vision"), "int8"
 )
-# The smallest that agrees with PyTorch. An int4 sentence encoder changes the reading of one goal in twenty.
-FOR_PHONES: Precisions = {**dict.fromkeys([*FOR_RUNS, "audio"], "int4"), "sentence": "int8"}
 ADAPTER_GRAPHS = ("focus", "tagger")  # small, and always fp32
 
 _LARGE = 60_000  # values; smaller tensors are left alone
 _BLOCK = 32  # weights that share a scale
 _INT8_PRODUCTS = 4  # MatMulNBits's accuracy level; with fp32 products it is ten times slower
 _ONE_FILE_BYTES = 1.5e9  # protobuf holds 2 GB at most
+
+
+def for_phones(graphs: Precisions, is_shipped: bool) -> Precisions:
+    """The smallest that agree with PyTorch.
+
+    An int4 sentence encoder misreads one goal in twenty, and an int4 decoder tips a tuned adapter's closer calls.
+    """
+    finer = {"sentence"} if is_shipped else {"sentence", "decoder"}
+    return {name: "fp32" if name in ADAPTER_GRAPHS else "int8" if name in finer else "int4" for name in graphs}
 
 
 def read_choices(choices: Iterable[str], graphs: Iterable[str]) -> dict[str, Precision]:

@@ -46,7 +46,7 @@ def export(
     from oncue.models import Model
     from oncue.staging import staged
     from oncue_export import android, assembly
-    from oncue_export.precision import FOR_PHONES, read_choices
+    from oncue_export.precision import for_phones, read_choices
 
     chosen, episodes = Model.choose(model, adapter), [entry.folder for entry in open_dataset(data)] if data else None
     if not (chosen.checkpoint or model == compact.NAME):
@@ -55,7 +55,7 @@ def export(
         cached = ensure_exported(chosen.checkpoint, chosen.adapter, say)
         graphs = dict(assembly.graphs_of(cached, adapter_only))
         if target == "android":
-            graphs = {name: FOR_PHONES.get(name, usual) for name, usual in graphs.items()}
+            graphs = dict(for_phones(graphs, is_shipped=model == compact.NAME and adapter is None))
         graphs |= read_choices(precision or (), graphs)
         bundle = assembly.assemble(cached, graphs, folder)
         size_mb = round(sum(file.size for file in bundle.manifest.files.values()) / 1e6)
