@@ -249,6 +249,8 @@ def test_linked_folders_count_once_and_unsplit_episodes_are_training_data(datase
         (tmp_path / "all" / name).symlink_to(target)
     entries = open_dataset(dataset)
     assert len(open_dataset(tmp_path / "all")) == len(entries)
+    (dataset / "best").symlink_to(entries[0].folder)
+    assert open_dataset(dataset) == entries
     update_episode(unsplit := entries[0].folder.rename(dataset / "unsplit"), split=None)
     assert unsplit in [entry.folder for entry in open_dataset(dataset, "train")]
 
@@ -327,11 +329,12 @@ def test_saved_predictions_are_scored_beside_the_baselines(cli, dataset, tmp_pat
 
 def test_damage_is_named_and_the_rest_is_counted(cli, dataset):
     first, second, *rest = open_dataset(dataset)
+    wanted = sum(len([*read_records(entry.folder)]) for entry in (second, *rest))
     (first.folder / "episode.json").write_text("{")
     (second.folder / "steps.jsonl").write_text("oops\n" + (second.folder / "steps.jsonl").read_text("utf-8"), "utf-8")
     stats, notices = cli("data", "stats", dataset, "--json")
     assert str(first.folder) in notices and "line 1" in notices
-    assert stats["steps"] == sum(len([*read_records(e.folder, print)]) for e in (second, *rest))
+    assert stats["steps"] == wanted
 
 
 @pytest.mark.parametrize("command", [("data", "stats"), ("view",)])

@@ -1,5 +1,6 @@
 """The Qwen families, on their real classes and processors at a tiny size."""
 
+import gc
 import json
 import os
 import shutil
@@ -52,6 +53,7 @@ def folder(request, tmp_path_factory):
     made = tiny.save(request.param, tmp_path_factory.mktemp(request.param), full_size="ONCUE_FULL_SIZE" in os.environ)
     yield made
     shutil.rmtree(made)
+    gc.collect()  # frees the GPU for the next
 
 
 @pytest.fixture(scope="module")

@@ -28,6 +28,7 @@ from oncue import (
     OnCueError,
     Outcome,
     RunOptions,
+    Secrets,
     press,
 )
 from oncue.served.address import Server
@@ -246,7 +247,20 @@ def test_it_is_called_only_on_cue_and_its_run_trains_the_local_model(serve, rig,
     assert (tmp_path / "tuned/adapter.safetensors").exists() and "Leaving out" not in said
 
 
-def test_the_guard_and_secrets_hold_and_a_goal_is_only_text(serve, stage, tmp_path):
+def test_a_secret_never_reaches_the_server_and_ends_the_pictures(serve, stage, tmp_path):
+    def script(request):
+        actions = [Action(action_type=Kind.TAP, coordinate=(500, 262)), Action(action_type=Kind.INPUT, text="{PIN}")]
+        return [*actions, COMPLETE][len(stage.inputs())].to_json()
+
+    server, stage = serve(script), stage()
+    stage.shell("am", "start", "-n", "org.example.notes/.MainActivity")
+    options = RunOptions(tmp_path, 40, secrets=Secrets({"PIN": "48-21"}))
+    result = Agent(Model.served(server.url)).run("type {PIN}", stage.rig.link(stage.phone), options)
+    assert (result.outcome, stage.inputs()[-1]) == (Outcome.DONE, "48-21") and "48-21" not in str(server.requests)
+    assert "image_url" in str(server.requests[0]) and "image_url" not in str(server.requests[-1])
+
+
+def test_the_guard_holds_and_a_goal_is_only_text(serve, stage, tmp_path):
     def script(request):
         elements = report_in(request)["elements"]
         x, y = next(centre for label, centre, *_ in elements if label == "Delete")

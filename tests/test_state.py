@@ -67,7 +67,8 @@ def test_the_foreground_apps_session_comes_first_and_inactive_ones_do_not_count(
 
 @pytest.mark.parametrize(("text", "is_loading"), [("6", True), ("CONNECTING(8)", True), ("PLAYING(3)", False)])
 def test_buffering(text, is_loading):
-    assert state.is_buffering(f"state=PlaybackState {{state={text}, position=6") == is_loading
+    dump = f"package=a.b\nstate=PlaybackState {{state={text}, position=6"
+    assert state.is_buffering(dump, "a.b") == is_loading and not state.is_buffering(dump, "c.d")
 
 
 def test_display_size():

@@ -167,7 +167,7 @@ class Feed:
         was_heard = self._audio.sounded_at >= max(since - _UNCAPTURED_S, self._started_at)
         silent_s = now - max(since, self._audio.sounded_at)
         if self.sound is Sound.DUPLICATE and silent_s > (_FALLEN_SILENT_S if was_heard else _UNCAPTURED_S):
-            if is_buffering(self._link.shell("dumpsys", "media_session")):
+            if is_buffering(self._link.shell("dumpsys", "media_session"), state.app):
                 self._playing = None
             else:
                 self._try_other_sound("The app's sound is not reaching the capture")

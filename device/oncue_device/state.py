@@ -1,7 +1,7 @@
 """What the phone is doing, and how to read it from dumpsys. A fact that a dump lacks is None, never a guess."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -10,6 +10,7 @@ from oncue_device.errors import DeviceError
 from oncue_device.tree import Element
 
 _PLAYING_STATES = {3, 4, 5, 6, 8, 9, 10, 11}  # PlaybackState: playing, seeking, buffering, skipping
+_LOADING_STATES = {6, 8}
 _PAUSED_STATE = 2
 
 Dumpsys = Callable[..., str]
@@ -64,15 +65,21 @@ def foreground_app(dump: str) -> str | None:
     return None
 
 
-def playback(sessions: str, audio: str, app: str | None = None) -> Playback:
-    """Of the foreground `app` if its session says, and otherwise of the whole phone."""
-    owners: dict[int, set[str]] = {}  # the apps' user ids, by the state of their sessions
+def _active_sessions(sessions: str, app: str | None) -> Iterator[tuple[str, int, bool]]:
+    """Each one's user id and state, and whether it is that app's."""
     for session in sessions.split("ownerUid="):
         found = re.search(r"PlaybackState \{state=[A-Z_(]*(\d{1,2})", session)
         if found and "active=false" not in session[: found.start()]:
-            owners.setdefault(code := int(found[1]), set()).add(session.partition(",")[0])
-            if f"package={app}" in session.split() and code in (*_PLAYING_STATES, _PAUSED_STATE):
-                return Playback.PAUSED if code == _PAUSED_STATE else Playback.PLAYING
+            yield session.partition(",")[0], int(found[1]), f"package={app}" in session.split()
+
+
+def playback(sessions: str, audio: str, app: str | None = None) -> Playback:
+    """Of the foreground `app` if its session says, and otherwise of the whole phone."""
+    owners: dict[int, set[str]] = {}  # the apps' user ids, by the state of their sessions
+    for owner, code, is_apps in _active_sessions(sessions, app):
+        owners.setdefault(code, set()).add(owner)
+        if is_apps and code in (*_PLAYING_STATES, _PAUSED_STATE):
+            return Playback.PAUSED if code == _PAUSED_STATE else Playback.PLAYING
     # Many apps publish no session, so running players count too. A paused app's may run on, silently.
     players = re.findall(r"AudioPlaybackConfiguration .*u/pid:(\d+)/.*state:started .*=USAGE_(?:MEDIA|UNKNOWN)", audio)
     if owners.keys() & _PLAYING_STATES or set(players) - owners.get(_PAUSED_STATE, set()):
@@ -80,9 +87,9 @@ def playback(sessions: str, audio: str, app: str | None = None) -> Playback:
     return Playback.PAUSED if _PAUSED_STATE in owners else Playback.IDLE
 
 
-def is_buffering(sessions: str) -> bool:
-    """Whether some session is still loading what it is to play."""
-    return bool(re.search(r"PlaybackState \{state=[A-Z_(]*[68]\b", sessions))
+def is_buffering(sessions: str, app: str | None) -> bool:
+    """Whether that app is still loading what it is to play."""
+    return any(is_apps and code in _LOADING_STATES for _, code, is_apps in _active_sessions(sessions, app))
 
 
 def volume(audio: str) -> float | None:

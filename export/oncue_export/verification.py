@@ -74,9 +74,9 @@ def verify(folder: Path, loader: Loader, with_step: bool) -> Iterator[Check]:
             yield Check(name, f"it does not run ({' '.join(str(error).split())[:200]})")
 
 
-def write_junit(checks: list[Check], loader: str, path: Path) -> None:
+def write_junit(checks: list[Check], title: str, path: Path) -> None:
     counts = {"tests": str(len(checks)), "failures": str(sum(check.fault is not None for check in checks))}
-    suite = ElementTree.Element("testsuite", counts, name=loader)
+    suite = ElementTree.Element("testsuite", counts, name=title)
     for check in checks:
         case = ElementTree.SubElement(suite, "testcase", name=check.name, time=f"{(check.latency_ms or 0) / 1000:.4f}")
         if check.fault:

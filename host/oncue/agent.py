@@ -175,7 +175,8 @@ class Agent:
         sounds = None if options.sound is None else SoundMatcher(options.sound)
         if self.model.engine == "torch" or not self.backend.config.is_compact:
             self.warm_up()  # too slow for the sound to be kept meanwhile
-        self.backend.load_all()  # in the background, while the phone starts its helpers
+        elif not server:
+            self.backend.load_all()  # in the background, while the phone starts its helpers
         with open_session(link, options, text.plan, touches=server is not None) as session:
             if server:
                 _mention_deafness(session, options)

@@ -55,7 +55,7 @@ class TrainingData:
         if not training:
             raise InputError(f"{folder} holds only dev or test episodes. Give some to train on.")
         chosen = {Split.TRAIN: demonstrations(training, folder), Split.DEV: [e for e in dev if e.episode.succeeded]}
-        goals = sorted(folder.absolute().rglob(GOALS_FILE))
+        goals = sorted(filter(Path.is_file, {e.folder.absolute().parent / GOALS_FILE for e in (*training, *dev)}))
         return cls(
             {split: [entry.folder for entry in part] for split, part in chosen.items()},
             {split: [g for path in goals if path.parent.name == split for g in read_goals(path)] for split in chosen},

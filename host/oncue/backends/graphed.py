@@ -1,5 +1,6 @@
 """The decoder's short passes as CUDA graphs. Run eagerly, they spend their time launching small kernels."""
 
+import gc
 import threading
 from collections.abc import Callable
 from functools import lru_cache
@@ -20,6 +21,7 @@ Record = Callable[[Work, tuple[Tensor, ...]], Callable[[], tuple[Tensor, ...]]]
 
 def record_on_gpu(work: Work, buffers: tuple[Tensor, ...]) -> Callable[[], tuple[Tensor, ...]]:
     """Does the work again on whatever the buffers then hold, overwriting its last outputs."""
+    gc.collect()  # or an old graph might be freed during the capture, which would spoil it
     graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream(buffers[0].device)
     torch.cuda.synchronize(stream.device)
     with torch.cuda.stream(stream):

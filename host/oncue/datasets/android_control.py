@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -105,7 +107,10 @@ def read(path: Path, media: Path | None, complain: Complain) -> Iterator[Foreign
                 episodes.clear()
             continue
         roots = [media] if media else [file.parent / "images", file.parent]
-        for place, fields in read_rows(file, complain):
-            with skipping(place, complain):
-                episodes.append(_from_row(place, fields, f"{file.stem}-{place.split()[-1]}", roots))  # by its line
+        # One with no id is named for its line, which mending another row leaves as it is.
+        for place, rows in groupby(read_rows(file, complain), key=itemgetter(0)):
+            for number, (_, fields) in enumerate(rows):
+                unnamed = f"{file.stem}-{place.split()[-1]}" + f"-{number}" * bool(number)
+                with skipping(place, complain):
+                    episodes.append(_from_row(place, fields, unnamed, roots))
         yield from episodes

@@ -44,11 +44,14 @@ def refuse(problem: str) -> None:
 
 
 def find_episodes(folder: Path | str) -> list[Path]:
-    """Links are followed, and no folder is visited twice."""
-    found, visited = [], set[Path]()
+    """Links that lead out of the folder are followed, and no folder is visited twice."""
+    found, visited, root = [], set[Path](), Path(folder).resolve()
     for parent, folders, files in os.walk(folder, followlinks=True):
-        is_new = (real := Path(parent).resolve()) not in visited
-        visited.add(real)
+        real = Path(parent).resolve()
+        # Under another name, an episode could lose the split that its parent folder gives it.
+        is_alias = real.is_relative_to(root) and real != root / Path(parent).relative_to(folder)
+        if is_new := not is_alias and real not in visited:
+            visited.add(real)
         if is_new and EPISODE_FILE in files:
             found.append(Path(parent))
         goes_on = is_new and EPISODE_FILE not in files

@@ -50,7 +50,7 @@ def stock_step(
     with model.get_input_embeddings().register_forward_hook(steer):
         stock = model.generate(
             **inputs,
-            max_new_tokens=_MAX_TOKENS,
+            max_new_tokens=_MAX_TOKENS + backend.config.method.reasoning,
             do_sample=False,
             repetition_penalty=1.0,
             prefix_allowed_tokens_fn=lambda *_: places[-1].allowed,

@@ -49,7 +49,7 @@ class Console:
         self._phone: Phone | None = None
         self._recorder: Recorder | None = None
         self._log: deque[str] = deque(maxlen=_KEPT_LINES)
-        self._state: dict[str, Any] = {"recording": on_finish is not None, "status": "connecting", "priorities": {}}
+        self._state: dict[str, Any] = {"status": "connecting", "priorities": {}}
         self._picture: tuple[Frame | None, bytes] = (None, b"")
         self._is_watched, self._told_the_end = False, threading.Event()
         console = self

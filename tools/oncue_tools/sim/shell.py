@@ -23,11 +23,11 @@ from oncue_tools.sim.world import KeyCode
 Print = Callable[[str | bytes], Awaitable[None]]
 
 # The phone comes with scrcpy's 4.1 release in place, so that a demo needs no download.
-_FINGER_MS = 70
 _RELEASE_PATH = "/data/local/tmp/oncue-scrcpy-4.1.jar"
 _RELEASE_SHA256 = "deacb991ed2509715160ffdc7907e47b4160eb30d1566217e9047fd5b8850cae"
 _SCRCPY, _U2 = "com.genymobile.scrcpy.Server", "com.wetest.uia2.Main"
 _START_S = 0.15
+_FINGER_MS = 70
 
 
 async def serve_shell(device: Device, service: str, stream: Stream) -> None:
