@@ -76,7 +76,7 @@ def test_an_untrained_adapter_gives_the_stock_models_logits(networks, observatio
 def test_one_prefill_equals_two(shipped, observation):
     policy, reading, residual = read(shipped, observation)
     embeddings = policy.dialect.reader.embed(reading.tokens)
-    embeddings[-shipped.method.window :] += residual
+    embeddings[-shipped.config.method.window :] += residual
     second = shipped.logits(shipped.extend(shipped.empty_cache(), embeddings)[0][-1])
     np.testing.assert_allclose(steered_logits(shipped, policy, reading, residual), second, atol=2e-3)
     assert np.abs(steered_logits(shipped, policy, reading, 0) - second).max() > 1  # the residual matters

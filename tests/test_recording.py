@@ -103,7 +103,7 @@ def test_waiting_becomes_none_steps_and_the_cue_goes_with_the_action(stage, reco
     def demonstrate(hand):
         place = hand.place("Share")
         assert poll(
-            lambda: stage.shell("input", "tap", "0", "0") or stage.events("tap")[-1]["media_s"] > 6.2 or None, 20
+            lambda: stage.shell("input", "keyevent", "0") or stage.events("key")[-1]["media_s"] > 6.2 or None, 20
         )
         hand.finger("tap", *place, rest_s=0.6)
 
