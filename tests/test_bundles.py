@@ -10,7 +10,7 @@ import pytest
 
 from oncue.bundle import MANIFEST_FILE
 from oncue.models import Model
-from oncue_device.errors import InputError
+from oncue_device.errors import InputError, OnCueError
 from oncue_export.precision import read_choices
 from oncue_tools.cli.main import app
 
@@ -57,6 +57,14 @@ def test_truncated_mismatched_and_newer_bundles_are_refused_by_name(bundles, ada
         Model.choose(str(bundles / "whole"), adapter)
     with pytest.raises(InputError, match="not empty"):
         cli("export", "--out", adapter)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("agent")
+def test_a_bundle_that_misreads_goals_is_refused(cli, tmp_path):
+    with pytest.raises(OnCueError, match=r"\d+/100 goals"):
+        cli("export", "--precision", "sentence=int4", "--steps", 20, "--out", tmp_path / "bundle")
+    assert not any(tmp_path.iterdir())
 
 
 def test_precisions_are_chosen_for_each_graph():
