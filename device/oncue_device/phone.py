@@ -85,8 +85,9 @@ class Phone:
     def keyboard_boxes(self, size: Size) -> tuple[Box, ...]:
         return state.keyboard_boxes(self.link.shell("dumpsys", "window", "InputMethod"), size) if all(size) else ()
 
-    def snapshot(self) -> Snapshot:
-        frame = self.feed.frame()
+    def snapshot(self, frame: Frame | None = None) -> Snapshot:
+        """With a `frame` that has just been taken, or else a new one."""
+        frame = frame or self.feed.frame()
         xml = self._automation.call("dumpWindowHierarchy", False, tree.MAX_DEPTH // 2, timeout=DUMP_S)
         xml = xml or "<hierarchy/>"
         sizes, rotation = self.link.shell("wm", "size"), tree.rotation(xml)

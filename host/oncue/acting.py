@@ -163,7 +163,7 @@ class Hands:
     def glance(self, needs_tree: bool = False) -> None:
         """Brings the sight up to date."""
         poll(self._phone.feed.frame, _GLANCE_S)
-        if not self._sight.view.refresh(_LOOK_S if needs_tree else _GLANCE_S) and needs_tree:
+        if not self._sight.refresh(_LOOK_S if needs_tree else _GLANCE_S) and needs_tree:
             raise self._sight.tree_trouble()
         self._sight.state.refresh(_STATE_S)
 

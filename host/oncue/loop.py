@@ -11,7 +11,7 @@ from oncue.observation import Decision, Observation, Picture, remembered
 from oncue.passwords import GoalText
 from oncue.policy.assessment import SOUND_FLOOR, Assessment
 from oncue.policy.goal import HEARD, Trigger
-from oncue.policy.policy import Decider
+from oncue.policy.policy import Decider, glimpse
 from oncue.policy.progress import Progress
 from oncue.senses.hearing import HOP_S, Hearing
 from oncue.senses.sight import View
@@ -72,6 +72,8 @@ class Loop:
         return self._scene.view.screen
 
     def run(self) -> Outcome:
+        if self.policy.reads_ahead:
+            self.sight.on_picture = lambda screen: glimpse(self.policy, self.goal.text, self.progress, screen)
         if self._trigger is Trigger.NOW or not self.policy.reads_ahead:  # a listener cannot wait for a first look
             self.session.retrying(lambda: self.hands.glance(self._is_remote and self._trigger is Trigger.NOW))
             self._pin_latest()

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from oncue.backends.base import Backend
-from oncue.observation import Decision, Observation
+from oncue.observation import Decision, Observation, Picture
 from oncue.policy.assessment import Assessment
 from oncue.policy.channels import backbone_features, channels_of
 from oncue.policy.decoding import Choices, decode
@@ -20,6 +20,7 @@ from oncue.stopwatch import Stopwatch
 from oncue_device.actions import WAIT, Action
 from oncue_device.arrays import Floats
 from oncue_device.errors import InputError
+from oncue_device.state import DeviceState
 
 
 class Decider(Protocol):
@@ -47,6 +48,12 @@ class Decider(Protocol):
         """Whether to ask it. If not, the step is a wait."""
 
     def decide_on(self, assessment: Assessment) -> Decision: ...
+
+
+def glimpse(policy: Decider, goal: str, progress: Progress | None, screen: Picture) -> None:
+    """Reads a prompt as far as its screen, which is most of a step's work and needs no elements."""
+    for _ in policy.prepare(policy.relevance.assess(Observation(goal, screen, DeviceState()), progress)):
+        pass
 
 
 class Policy:

@@ -51,12 +51,13 @@ class Poller(Generic[_T]):
         """Of the latest reading; before the first, of the poller."""
         return time.monotonic() - self._begun_at
 
-    def refresh(self, timeout_s: float) -> bool:
+    def refresh(self, timeout_s: float, meanwhile: Callable[[], None] = lambda: None) -> bool:
         """Whether a reading begun after this call arrived in time."""
         now = time.monotonic()
         self._asked.set()
+        meanwhile()
         with self._updated:
-            return self._updated.wait_for(lambda: self._begun_at >= now, timeout_s)
+            return self._updated.wait_for(lambda: self._begun_at >= now, now + timeout_s - time.monotonic())
 
     def close(self) -> None:
         self._closed = True

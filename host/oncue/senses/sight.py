@@ -2,8 +2,11 @@
 
 import re
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from queue import Empty, Full, Queue
 
 from oncue.compact import CLIP_FRAMES
 from oncue.observation import Picture
@@ -60,6 +63,8 @@ class Sight:
         self._sampled: tuple[Frame | None, float] = (None, float("-inf"))
         self._apps = lru_cache(1)(self._find_apps)
         self.seek_apps(plan)
+        self.on_picture: Callable[[Picture], None] | None = None
+        self._frames = Queue[Frame | None](1)  # holds the first since the last `refresh`
         self.state = Poller(self._read_state, DeviceState(), _STATE_INTERVAL_S, phone.wake)
         self.view = Poller(self._look, View(), _TREE_INTERVAL_S, phone.wake, self._is_old)
 
@@ -76,6 +81,18 @@ class Sight:
     def close(self) -> None:
         self.state.close()
         self.view.close()
+
+    def refresh(self, timeout_s: float) -> bool:
+        """Whether a new view arrived in time. Its picture is known long before its tree, and goes to `on_picture`."""
+
+        def meanwhile() -> None:
+            # That view's very frame, since an encoder goes on refining a still screen.
+            with suppress(Empty):
+                if self.on_picture and not self._secrets.on_screen and (frame := frames.get(timeout=timeout_s)):
+                    self.on_picture(Picture.of(frame.pixels))
+
+        frames = self._frames = Queue(1)
+        return self.view.refresh(timeout_s, meanwhile)
 
     def tree_trouble(self) -> DeviceError:
         """Why no new tree is arriving."""
@@ -104,8 +121,11 @@ class Sight:
         return age_s > _TREE_MAX_AGE_S or not feed.streaming or not looks_same(view.frame, feed.frame())
 
     def _look(self) -> View:
-        snapshot = self._phone.snapshot()
-        frame, elements = snapshot.frame, snapshot.elements
+        frames, frame = self._frames, self._phone.feed.frame()
+        with suppress(Full):
+            frames.put_nowait(frame)
+        snapshot = self._phone.snapshot(frame)
+        elements = snapshot.elements
         if self.state.latest.screen_on is False and not (frame and frame.pixels.any()):
             return replace(View(**vars(snapshot)), elements=(), protected=False)
         if snapshot.protected:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,10 @@ import psutil
 from oncue.agent import Agent
 from oncue.media import write_audio
 from oncue.models import Model
-from oncue.observation import Observation, Picture
+from oncue.observation import Observation
+from oncue.policy.policy import glimpse
+from oncue.secrets import Secrets
+from oncue.senses.sight import Sight
 from oncue_device.actions import Action, Kind
 from oncue_device.arrays import FULL_SCALE, SAMPLE_RATE
 from oncue_device.feed import AudioChoice
@@ -59,11 +63,17 @@ def _steps(rig: Rig, agent: Agent, stock: Stock, count: int) -> dict[str, float]
     ours, theirs, same = list[float](), list[float](), 0
     for seed in range(count):
         goal = _STEP_GOALS[seed % len(_STEP_GOALS)]
-        with _connected(rig, rig.add_phone("--seed", str(seed))) as phone, _timed(ours):
-            seen = phone.snapshot()
-            assert seen.frame
-            observation = Observation(goal, Picture.of(seen.frame.pixels), DeviceState(elements=seen.elements))
-            phone.control.perform(action := agent.policy.decide(observation).action, seen.size)
+        with (
+            _connected(rig, rig.add_phone("--seed", str(seed))) as phone,
+            closing(Sight(phone, Secrets(), True, (), lambda message: None)) as sight,
+        ):
+            sight.refresh(_SETTLING_S)  # so that no dump is under way; the policy does not see this one
+            sight.on_picture = partial(glimpse, agent.policy, goal, None)
+            with _timed(ours):
+                sight.refresh(_SETTLING_S)
+                seen = sight.view.latest
+                action = agent.policy.decide(Observation(goal, seen.screen, seen.within(DeviceState()))).action
+                phone.control.perform(action, seen.size)
         simulated = rig.add_phone("--seed", str(seed))
         with closing(StockPhone(rig.link(simulated))) as other, _timed(theirs):
             same += stock.step(goal, other) == action
