@@ -1,6 +1,11 @@
 """Each family's real transformers classes and processor, with random weights. Tests use them at a tiny size.
 
-`python tests/tiny.py FAMILY FOLDER` saves one at the size of the published 7B or 8B, for a GPU.
+On a GPU, these compare them with `generate` at the size of the published 7B or 8B, and time one:
+
+    ONCUE_FULL_SIZE=1 pytest tests/test_families.py -k stock_generate
+    python tests/tiny.py qwen2_5_omni omni-7b && agent bench backbone --model omni-7b
+
+This tokenizer has a token for each byte, which costs `generate` more than us, so that ratio overstates the gain.
 """
 
 import sys
