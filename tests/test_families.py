@@ -91,11 +91,12 @@ def test_the_cached_path_equals_stock_generate(folder, graphed):
     policy, on_gpu = Policy(backend), backend.networks.embeddings.is_cuda
     if graphed:
         backend.graphed = GraphedDecoder(backend.networks.decoder, record_on_gpu if on_gpu else record_on_cpu)
-    for seed in range(2):
+    for seed in range(3):
         torch.manual_seed(seed)
-        torch.nn.init.normal_(backend.heads.focus.to_residual.weight, std=0.3 * seed)
+        torch.nn.init.normal_(backend.heads.focus.to_residual.weight, std=0.3 * bool(seed))
         found = compare(backend, policy, replace(SEEN, screen=picture(300 - 100 * seed, 140)))
-        assert found["logit_error"] < (0.1 if on_gpu else 5e-4) and (on_gpu or found["same_action"])  # bfloat16 there
+        assert found["logit_error"] < (0.1 * found["largest_logit"] if on_gpu else 2e-3)  # bfloat16 there
+        assert on_gpu or found["same_action"]
 
 
 @pytest.mark.parametrize(("family", "billions"), [("qwen2_5_omni", 8.9), ("qwen2_5_vl", 8.3), ("qwen3_vl", 8.8)])

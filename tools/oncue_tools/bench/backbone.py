@@ -33,13 +33,13 @@ def _noise(seed: int) -> Observation:
 
 
 def _logit_error(backend: TorchBackend, reading: Reading, stock: StockAnswer) -> float:
-    """Along the stock answer, a token a pass, as a share of the largest logit."""
+    """Along the stock answer, a token a pass."""
     hidden, cache = backend.extend(reading.before_window, reading.window + stock.residual)
     states = [hidden[-1]]
     for token in stock.tokens[:-1]:
         hidden, cache = backend.extend(cache, backend.embed([token]))
         states.append(hidden[0])
-    return float(np.abs(backend.logits(np.stack(states)) - stock.logits).max() / np.abs(stock.logits).max())
+    return float(np.abs(backend.logits(np.stack(states)) - stock.logits).max())
 
 
 def compare(backend: TorchBackend, policy: Policy, observation: Observation) -> dict[str, float]:
@@ -55,6 +55,7 @@ def compare(backend: TorchBackend, policy: Policy, observation: Observation) -> 
         "prompt_tokens": len(reading.tokens),
         "answer_tokens": len(stock.tokens),
         "same_action": action == stock.action,
+        "largest_logit": float(np.abs(stock.logits).max()),
         "logit_error": _logit_error(backend, reading, stock),
     }
 
@@ -68,5 +69,5 @@ def measure(backend: TorchBackend, count: int) -> dict[str, Any]:
         "device": torch.cuda.get_device_name(weights.device) if weights.is_cuda else "CPU",
         "times_as_fast": round(typical["stock_ms"] / typical["ours_ms"], 2),
         "same_action": f"{sum(step['same_action'] for step in steps)}/{count}",
-        "largest_logit_error": round(max(step["logit_error"] for step in steps), 5),
+        "largest_logit_error": round(max(step["logit_error"] / step["largest_logit"] for step in steps), 5),
     }
