@@ -1,11 +1,16 @@
 """The device layer, through a real adb server."""
 
 import hashlib
+import io
+import re
+import shutil
 import subprocess
 import threading
 from contextlib import closing
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from importlib.resources import files
+from zipfile import ZipFile
 
 import adbutils
 import pytest
@@ -16,6 +21,7 @@ from oncue_device.actions import SWIPES, Action, Key, Kind, press, swipe
 from oncue_device.errors import DeviceError, InputError, NoReplyError
 from oncue_device.feed import AudioChoice
 from oncue_device.link import Link, poll
+from oncue_device.loopback import confined
 from oncue_device.phone import Phone
 
 
@@ -121,6 +127,25 @@ def test_helpers_stop_with_the_connection(connect):
     assert phone.link.shell("ps").count("app_process") == 2
     phone.close()
     assert poll(lambda: phone.link.shell("ps") == "" or None, 10)
+
+
+@pytest.mark.skipif(not shutil.which("dexdump"), reason="needs dexdump")
+def test_the_phone_gets_a_server_that_listens_on_loopback(connect, tmp_path):
+    jar = confined((files(uiautomator2) / "assets" / "u2.jar").read_bytes())
+    sim, phone = connect()
+    (pushed,) = sim.events("push")
+    assert phone.link.holds(pushed["path"], hashlib.sha256(jar).hexdigest())
+    (tmp_path / "u2.jar").write_bytes(jar)
+    # Android's own reader, which refuses a wrong checksum or a broken layout.
+    code = subprocess.run(["dexdump", "-d", tmp_path / "u2.jar"], capture_output=True, check=True).stdout
+    assert re.search(rb'NanoHTTPD.<init>:\(I\)V\n.*const-string v0, "127.0.0.1".*\n.*\{v1, v0, v2\}.*\n.*return', code)
+
+
+def test_a_server_that_cannot_be_confined_is_refused():
+    with ZipFile(files(uiautomator2) / "assets" / "u2.jar") as stock, ZipFile(jar := io.BytesIO(), "w") as other:
+        other.writestr("classes.dex", stock.read("classes.dex").replace(b"elonen/NanoHTTPD;", b"elonen/NanoHTTPX;"))
+    with pytest.raises(InputError, match="Install uiautomator2=="):
+        confined(jar.getvalue())
 
 
 @pytest.mark.parametrize("version", ["3.3.4", "4.0"])

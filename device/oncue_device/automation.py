@@ -4,10 +4,10 @@ uiautomator2's own client resends a call after an error and ignores timeouts, so
 happen twice or hang. This one sends each call once, in one write, with a deadline.
 """
 
-import hashlib
 import json
 import socket
 import threading
+from functools import cache
 from http.client import HTTPException, HTTPResponse
 from importlib.metadata import distribution
 from pathlib import Path
@@ -15,8 +15,9 @@ from typing import Any
 
 from oncue_device.errors import DeviceError, LinkLostError, NoReplyError
 from oncue_device.link import TIMEOUT_S, Helper, Link
+from oncue_device.loopback import confined
 
-_JAR = "/data/local/tmp/u2.jar"
+_JAR = "/data/local/tmp/oncue-u2.jar"
 _SERVICE = "tcp:9008"
 _LAUNCH_S = 20.0
 _MAX_REPLY_BYTES = 16 << 20
@@ -24,6 +25,11 @@ INPUT_DENIED = (
     "The phone rejected the input. If the app is running normally: in Developer options, turn on "
     '"USB debugging (Security settings)" or "Disable permission monitoring", then restart the phone.'
 )
+
+
+@cache
+def _jar() -> bytes:
+    return confined(Path(str(distribution("uiautomator2").locate_file("uiautomator2/assets/u2.jar"))).read_bytes())
 
 
 class Automation:
@@ -35,7 +41,7 @@ class Automation:
         self._connect().close()
 
     def close(self) -> None:
-        """Stops the server if this started it. It listens on all of the phone's interfaces."""
+        """Stops the server if this started it. Any app on the phone can reach it."""
         self._closed = True
         if self._helper:
             self._helper.close()
@@ -49,9 +55,7 @@ class Automation:
     def _launch(self) -> socket.socket:
         if self._closed:
             raise LinkLostError(f"The connection to {self._link.serial} is closed. Connect again.")
-        jar = Path(str(distribution("uiautomator2").locate_file("uiautomator2/assets/u2.jar")))
-        if not self._link.holds(_JAR, hashlib.sha256(jar.read_bytes()).hexdigest()):
-            self._link.push(jar, _JAR)
+        self._link.keep(_jar(), _JAR)
         if self._helper:
             self._helper.close()
         helper = self._helper = self._link.launch(_JAR, "com.wetest.uia2.Main", "-p", "9008")

@@ -1,5 +1,6 @@
 """The ADB link to one phone. Every call has a deadline."""
 
+import hashlib
 import os
 import random
 import shlex
@@ -11,7 +12,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TypeVar
 
 import adbutils
@@ -164,10 +164,13 @@ class Link:
     def holds(self, path: str, sha256: str) -> bool:
         return self.shell("toybox", "sha256sum", path).startswith(sha256)
 
-    def push(self, source: Path, path: str) -> None:
+    def keep(self, content: bytes, path: str) -> None:
+        """Pushes it unless the phone has it."""
+        if self.holds(path, hashlib.sha256(content).hexdigest()):
+            return
         with self.watched():
             try:
-                self.client.device(self.serial).sync.push(source.read_bytes(), path, 0o644, check=True)
+                self.client.device(self.serial).sync.push(content, path, 0o644, check=True)
             except (AssertionError, struct.error) as error:  # how adbutils meets a stream that has ended
                 raise EOFError("a push was cut off") from error
 

@@ -60,15 +60,14 @@ def install(link: Link) -> Server:
             return server
     release = Server(f"/data/local/tmp/oncue-scrcpy-{VERSION}.jar", VERSION)
     if not link.holds(release.path, SHA256):
-        link.push(_download(), release.path)
+        link.keep(_download().read_bytes(), release.path)
     return release
 
 
 def _install_local(link: Link, jar: Path) -> Server | None:
-    digest = hashlib.sha256(jar.read_bytes()).hexdigest()
-    path = f"/data/local/tmp/oncue-scrcpy-{digest[:12]}.jar"
-    if not link.holds(path, digest):
-        link.push(jar, path)
+    content = jar.read_bytes()
+    path = f"/data/local/tmp/oncue-scrcpy-{hashlib.sha256(content).hexdigest()[:12]}.jar"
+    link.keep(content, path)
     # A server refuses any version but its own, and names its own in the refusal.
     helper = link.launch(path, _MAIN, "0")
     poll(lambda: None if helper.running else True, _LAUNCH_S)
