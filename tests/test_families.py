@@ -4,6 +4,7 @@ import gc
 import json
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 import tiny
 from oncue.agent import Agent, RunOptions
+from oncue.backends.base import Turn
 from oncue.backends.graphed import GraphedDecoder, record_on_gpu
 from oncue.backends.networks import Networks
 from oncue.families import all_families
@@ -110,6 +112,15 @@ def test_each_medium_reaches_the_prompt(backend):
     reading = policy.dialect.read(policy.relevance.assess(SEEN))
     sources = {"text", "screen", "video", *["audio"] * backend.prefiller.family.hears}
     assert {token.source for token in reading.tokens} == sources and reading.cache.shift < 0
+
+
+def test_phones_that_share_a_model_keep_their_own_positions(backend):
+    side = backend.prefiller.token_side
+    turns = [Turn("", [("image", picture(n * side, n * side).pixels), ("text", "go")]) for n in (2, 3, 4)] * 5
+    alone = [backend.prefiller.prefill(turn).cache.shift for turn in turns[:3]]
+    with ThreadPoolExecutor(3) as pool:
+        assert [found.cache.shift for found in pool.map(backend.prefiller.prefill, turns)] == alone * 5
+    assert len(set(alone)) == 3
 
 
 def test_the_backbone_benchmark_needs_no_other_model(cli, tmp_path, monkeypatch):

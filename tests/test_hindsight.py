@@ -180,6 +180,7 @@ def test_a_closed_gate_gives_exactly_grpo_and_says_so(run, monkeypatch):
 @pytest.mark.parametrize("trains", ["adapter", "lora", pytest.param("model", marks=pytest.mark.slow)])
 def test_a_killed_run_resumes_exactly_and_its_weights_load(run, monkeypatch, trains):
     monkeypatch.setattr(optimise, "_SAVE_EVERY_S", 0)
+    monkeypatch.setattr(optimise, "_SAVING_SHARE", float("inf"))
     settings, seen = ["ghd", f"trains={trains}", "rollouts.gate=false", "method.reasoning=4"], []
 
     def killed_once(items, description):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from oncue.backends.pytorch import TorchBackend
+from oncue.backends.pytorch import TorchBackend, logits_among
 
 _BANNED = -1e4
 
@@ -66,8 +66,7 @@ def allowed_logits(
         listed = {key: torch.tensor(allowed) for key, allowed in lists.items() if allowed is not None}
         is_open = len(listed) < len(lists)
         candidates = torch.arange(len(head)) if is_open else torch.cat([*listed.values()]).unique()
-    is_most = len(candidates) > len(head) / 2  # whose rows it would be dearer to copy
-    logits = ((hidden @ head.T)[..., candidates] if is_most else hidden @ head[candidates].T).float()
+    logits = logits_among(head, hidden, candidates).float()
     masks = {key: ~torch.isin(candidates, allowed) for key, allowed in listed.items()}
     banned = torch.zeros_like(logits, dtype=torch.bool)
     for row, places in enumerate(choices):

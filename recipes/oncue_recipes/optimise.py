@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 from accelerate import Accelerator, InitProcessGroupKwargs
+from accelerate.state import is_initialized
 from torch import Tensor, nn
 from torch.nn.utils import clip_grad_norm_, parameters_to_vector, vector_to_parameters
 
@@ -42,9 +43,8 @@ class Fitter:
     def __init__(self, out: Path, progress: ProgressBar, on_gpu: bool = False) -> None:
         # The other processes wait while the first prepares the prefixes.
         patience = InitProcessGroupKwargs(backend=None, timeout=timedelta(days=1))
-        self.accelerator = Accelerator(
-            cpu=not on_gpu, log_with="tensorboard", project_dir=out, kwargs_handlers=[patience]
-        )
+        on_cpu = not on_gpu and not is_initialized()  # accelerate's device is chosen once for the whole process
+        self.accelerator = Accelerator(cpu=on_cpu, log_with="tensorboard", project_dir=out, kwargs_handlers=[patience])
         self.accelerator.init_trackers("tensorboard")
         self._checkpoints, self.seed, self.processes = out, 0, self.accelerator.num_processes
         self.share = slice(self.accelerator.process_index, None, self.processes)
@@ -98,7 +98,8 @@ class Fitter:
                 figures["dev_loss"] = measured = check()
                 state["misses"] += 1
                 if measured < state["best"]:
-                    state |= {"best": measured, "best_weights": parameters_to_vector(parameters).detach(), "misses": 0}
+                    best = parameters_to_vector(parameter.detach().cpu() for parameter in parameters)
+                    state |= {"best": measured, "best_weights": best, "misses": 0}
                 if state["misses"] == stage.patience:
                     state["step"] = stage.steps
             self.log(name, figures, step)

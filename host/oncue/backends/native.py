@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 from functools import cached_property
 from importlib.util import find_spec
 from typing import Any
@@ -23,6 +24,7 @@ class NativeNetworks(Networks):
             raise InputError(f"{checkpoint.source} needs torchvision. Install OnCue's `qwen` extra.")
         self.checkpoint, self.sources = checkpoint, {**Networks.sources, "backbone": checkpoint.source}
         self.family = checkpoint.family
+        self._prefilling = threading.Lock()  # the model keeps a prompt's positions on itself, and phones may share it
 
     @cached_property
     def backbone(self) -> Any:
@@ -88,10 +90,11 @@ class NativeNetworks(Networks):
     def prefill(self, turn: Turn) -> Prefill:
         """The stock forward pass, so that media and their positions are handled as the checkpoint expects."""
         model, inputs, given = self.backbone.model, self.inputs(turn), dict[str, Any]()
-        model.rope_deltas = None
-        with self.decoder.model.register_forward_pre_hook(lambda _, __, named: given.update(named), with_kwargs=True):
+        on_call = self.decoder.model.register_forward_pre_hook
+        with self._prefilling, on_call(lambda _, __, named: given.update(named), with_kwargs=True):
+            model.rope_deltas = None
             output = model(**inputs, use_cache=True)
-        shift = 0 if model.rope_deltas is None else int(model.rope_deltas.item())
+            shift = 0 if model.rope_deltas is None else int(model.rope_deltas.item())
         return Prefill(
             inputs["input_ids"][0].tolist(),
             output.last_hidden_state[0].float().cpu().numpy(),

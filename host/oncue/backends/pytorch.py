@@ -21,6 +21,13 @@ def _to_numpy(tensor: torch.Tensor) -> Floats:
     return tensor.float().cpu().numpy()
 
 
+def logits_among(head: torch.Tensor, hidden: torch.Tensor, tokens: list[int] | torch.Tensor | None) -> torch.Tensor:
+    if tokens is None:
+        return hidden @ head.T
+    is_most = len(tokens) > len(head) / 2  # whose rows it would be dearer to copy
+    return (hidden @ head.T)[..., tokens] if is_most else hidden @ head[tokens].T
+
+
 class TorchBackend:
     def __init__(self, heads: Heads, networks: Networks | None = None) -> None:
         self.heads = heads
@@ -64,7 +71,7 @@ class TorchBackend:
 
     def logits(self, hidden: Floats, among: Sequence[int] | None = None) -> Floats:
         head = self.networks.output_head
-        return _to_numpy(torch.from_numpy(hidden).to(head) @ (head if among is None else head[list(among)]).T)
+        return _to_numpy(logits_among(head, torch.from_numpy(hidden).to(head), None if among is None else list(among)))
 
     def run(self, graph: Graph, *inputs: NDArray[Any]) -> Sequence[NDArray[Any]]:
         network = self._part(graph)
