@@ -99,6 +99,15 @@ def test_typing_that_cannot_work_says_why(connect):
     assert [event["text"] for event in sim.events("text")] == ["x"]
 
 
+def test_the_clipboard_is_put_back_when_a_paste_shows_other_text(rig, connect):
+    sim, phone = connect("--fault", "password")
+    (stock := uiautomator2.connect(rig.client.device(sim.serial))).set_clipboard("mine")
+    focus_note(phone)
+    with pytest.raises(DeviceError, match="does not show the text"):
+        do(phone, action_type=Kind.INPUT, text="x")
+    assert stock.clipboard == "mine"
+
+
 def test_an_app_name_is_never_shell_syntax(connect):
     sim, phone = connect()
     with pytest.raises(DeviceError, match="no installed app"):

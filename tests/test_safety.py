@@ -4,10 +4,12 @@ import os
 import pty
 import subprocess
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 
 from oncue.observation import Decision
+from oncue.session import RunOptions, open_session
 from oncue.trajectory import Outcome, find_episodes, read_episode, read_steps
 from oncue_device.actions import Action, Kind
 
@@ -80,6 +82,19 @@ def test_a_tap_that_is_ignored_under_moving_video_is_not_success(stage, speech):
     stage = stage("--play", speech("At last we saw the glacier.", after_s=5), "--fault", "ignores-taps")
     result = stage.run("tap Subscribe when they mention a glacier")
     assert (result.outcome, stage.inputs()) == (Outcome.GAVE_UP, ["tap"])
+
+
+def test_a_tap_is_dropped_when_another_row_has_taken_its_place(notes):
+    stage = notes()
+    with open_session(stage.rig.link(stage.phone), RunOptions(confirm=lambda question: True), touches=True) as session:
+        session.hands.glance(needs_tree=True)
+        view = replace(session.sight.view.latest, frame=None)  # as when its pixels have changed
+        title, button = (next(e for e in view.elements if e.label == label) for label in ("Notes", "Delete"))
+        tap = Action(action_type=Kind.TAP, coordinate=button.centre)
+        beside = replace(title, box=(0, button.box[1], 300, button.box[3]))
+        earlier = replace(view, elements=tuple(beside if e == title else e for e in view.elements))
+        assert (earlier.layout, earlier.wording) == (view.layout, view.wording)
+        assert session.hands.may_go_ahead(tap, view) and not session.hands.may_go_ahead(tap, earlier)
 
 
 def test_a_cycle_ends_the_run_as_not_done(agent, stage, monkeypatch):

@@ -24,9 +24,14 @@ def confined(jar: bytes) -> bytes:
     """The same bytes each time, so that a phone's copy can be checked."""
     changed = io.BytesIO()
     with ZipFile(io.BytesIO(jar)) as source, ZipFile(changed, "w") as target:
+        try:
+            dex = _with_host(source.read(_DEX))
+        except (KeyError, ValueError) as error:
+            raise InputError(
+                "This uiautomator2's server cannot be kept off the phone's network. Install uiautomator2==3.7.1."
+            ) from error
         for entry in source.infolist():
-            content = source.read(entry)
-            target.writestr(entry, _with_host(content) if entry.filename == _DEX else content, compresslevel=1)
+            target.writestr(entry, dex if entry.filename == _DEX else source.read(entry), compresslevel=1)
     return changed.getvalue()
 
 
@@ -40,14 +45,9 @@ def _with_host(dex: bytes) -> bytes:
     def string(text: bytes) -> int:
         return strings.index((dex.index(bytes([len(text)]) + text + b"\0", min(strings)[0]),))
 
-    try:
-        server, host = types.index((string(_SERVER),)), string(_HOST)
-        own = {struct.pack("<H", index) for index, (owner, *_) in enumerate(methods) if owner == server}
-        (found,) = (match for match in _CONSTRUCTOR.finditer(dex) if match[2] in own)
-    except ValueError as error:
-        raise InputError(
-            "This uiautomator2's server cannot be kept off the phone's network. Install uiautomator2==3.7.1."
-        ) from error
+    server, host = types.index((string(_SERVER),)), string(_HOST)
+    own = {struct.pack("<H", index) for index, (owner, *_) in enumerate(methods) if owner == server}
+    (found,) = (match for match in _CONSTRUCTOR.finditer(dex) if match[2] in own)
     code = struct.pack("<IHH", 6, _CONST_STRING, host) + found[1]
     body = dex[32 : found.start()] + code + dex[found.end() :]
     signed = hashlib.sha1(body).digest() + body

@@ -65,9 +65,10 @@ def install(link: Link) -> Server:
 
 
 def _install_local(link: Link, jar: Path) -> Server | None:
-    content = jar.read_bytes()
-    path = f"/data/local/tmp/oncue-scrcpy-{hashlib.sha256(content).hexdigest()[:12]}.jar"
-    link.keep(content, path)
+    digest = hashlib.sha256(content := jar.read_bytes()).hexdigest()
+    link.keep(content, path := f"/data/local/tmp/oncue-scrcpy-{digest[:12]}.jar")
+    if digest == SHA256:
+        return Server(path, VERSION)
     # A server refuses any version but its own, and names its own in the refusal.
     helper = link.launch(path, _MAIN, "0")
     poll(lambda: None if helper.running else True, _LAUNCH_S)
