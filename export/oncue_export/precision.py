@@ -30,7 +30,7 @@ _INT8_PRODUCTS = 4  # MatMulNBits's accuracy level; with fp32 products it is ten
 _ONE_FILE_BYTES = 1.5e9  # protobuf holds 2 GB at most
 
 
-def for_phones(graphs: Precisions, is_shipped: bool) -> Precisions:
+def for_phones(graphs: Precisions, is_shipped: bool) -> dict[str, Precision]:
     """The smallest that agree with PyTorch.
 
     An int4 sentence encoder misreads one goal in twenty, and an int4 decoder tips a tuned adapter's closer calls.

@@ -50,7 +50,7 @@ class TrainingData:
     @classmethod
     def open(cls, folder: Path, as_in_paper: bool = False) -> "TrainingData":
         entries = open_dataset(folder)
-        splits = focusgui_splits(entries) if as_in_paper else [entry.split or Split.TRAIN for entry in entries]
+        splits = focusgui_splits(entries) if as_in_paper else [entry.used_as for entry in entries]
         training, dev, test = ([e for e, its in zip(entries, splits, strict=True) if its is split] for split in Split)
         if not training:
             raise InputError(f"{folder} holds only dev or test episodes. Give some to train on.")

@@ -20,6 +20,10 @@ class Entry:
         parent = self.folder.absolute().parent.name
         return self.episode.split or next((split for split in Split if split == parent), None)
 
+    @property
+    def used_as(self) -> Split:
+        return self.split or Split.TRAIN
+
 
 def open_dataset(path: Path, split: str | None = None, complain: Complain = refuse) -> list[Entry]:
     """`complain` is told of each damaged episode. A newer format is always refused."""
@@ -33,7 +37,7 @@ def open_dataset(path: Path, split: str | None = None, complain: Complain = refu
             entries.append(Entry(folder, name, read_episode(folder)))
         except DamagedError as error:
             (complain if len(folders) > 1 else refuse)(str(error))
-    chosen = [entry for entry in entries if split in (None, entry.split or Split.TRAIN)]
+    chosen = [entry for entry in entries if split in (None, entry.used_as)]
     if not entries:
         raise InputError(f"Every episode in {path} is damaged. Restore them.")
     if not chosen:

@@ -79,7 +79,7 @@ def write(entries: Iterable[Entry], out: Path) -> int:
     with ExitStack() as stack:
         for entry in entries:
             for packed in pack(entry):
-                if (split := entry.split or Split.TRAIN) not in files:
+                if (split := entry.used_as) not in files:
                     files[split] = stack.enter_context(closing(_SplitFile(out / f"{split}.parquet")))
                 named = ((part, name) for part, name in packed.record.media.items() if name)
                 media = {p: {"bytes": read_part(entry.folder / n, Path.read_bytes), "path": n} for p, n in named}

@@ -55,7 +55,7 @@ def export(
         cached = ensure_exported(chosen.checkpoint, chosen.adapter, say)
         graphs = dict(assembly.graphs_of(cached, adapter_only))
         if target == "android":
-            graphs = dict(for_phones(graphs, is_shipped=model == compact.NAME and adapter is None))
+            graphs = for_phones(graphs, is_shipped=model == compact.NAME and adapter is None)
         graphs |= read_choices(precision or (), graphs)
         bundle = assembly.assemble(cached, graphs, folder)
         size_mb = round(sum(file.size for file in bundle.manifest.files.values()) / 1e6)
