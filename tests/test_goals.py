@@ -3,18 +3,22 @@
 import csv
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from oncue.observation import Observation
+from oncue.policy import glossary
 from oncue.policy.goal import Trigger, Verb
 from oncue.policy.numbers import duration_s
 from oncue.policy.policy import Policy
+from oncue.policy.sentences import SentenceEncoder
 from oncue.secrets import Secrets
 from oncue.spelling import plain_words
 from oncue_device.actions import COMPLETE, IMPOSSIBLE, WAIT, Action, Key, Kind, press, swipe
 from oncue_device.state import DeviceState, Playback
 from oncue_device.tree import Element
-from oncue_tools.data.vocabulary import Vocabulary
+from oncue_tools.data.glossary import encode
+from oncue_tools.data.vocabulary import Vocabulary, read_corpus
 
 
 @pytest.mark.parametrize(
@@ -29,6 +33,11 @@ from oncue_tools.data.vocabulary import Vocabulary
         ("go back when the announcer utters “tap to stop”", Verb.BACK, Trigger.EXACT, ("tap to stop",), ""),
         ("when they mention tulips, tap Join", Verb.TAP, Trigger.TOPIC, ("tulips",), "Join"),
         ("tap Claim reward when it appears", Verb.TAP, Trigger.SHOWN, ("Claim reward",), "Claim reward"),
+        ("when Join now appears, tap it", Verb.TAP, Trigger.SHOWN, ("Join now",), "Join now"),
+        ("wait for her to mention tulips, then pause", Verb.PAUSE, Trigger.TOPIC, ("tulips",), ""),
+        ("turn on Bluetooth", Verb.TURN_ON, Trigger.NOW, (), "Bluetooth"),
+        ("tap Force stop", Verb.TAP, Trigger.NOW, (), "Force stop"),
+        ("search for bakeries near me", Verb.SEARCH, Trigger.NOW, (), "bakeries near me"),
         ('type "Grüße, Welt!"', Verb.TYPE, Trigger.NOW, (), "Grüße, Welt!"),
         ("pause after 45 seconds", Verb.PAUSE, Trigger.DELAY, ("45 seconds",), ""),
         ("当他们提到风筝的时候暂停", Verb.PAUSE, Trigger.EXACT, ("风筝",), ""),
@@ -71,7 +80,7 @@ def test_spellings_meet():
 def test_no_training_cue_comes_from_the_real_recordings(real_data):
     with (real_data / "speech" / "transcripts.tsv").open(encoding="utf-8") as file:
         spoken = " ".join(plain_words(" ".join(row["text"] for row in csv.DictReader(file, delimiter="\t"))))
-    vocabulary = Vocabulary.load(held_out=False)
+    vocabulary = Vocabulary.load(held_out=False).widened()
     cues = [
         " ".join(plain_words(wording))
         for subject in vocabulary.topics + vocabulary.themes + vocabulary.names + vocabulary.phrases
@@ -109,6 +118,25 @@ def test_when_the_pause_key_is_ignored_only_a_pause_button_is_tapped(agent, labe
     assert decide(agent, "pause", button("Share", 300), button(label), **state) == {action}
 
 
+def test_a_request_gets_the_control_that_serves_it_and_not_its_heading(agent):
+    tap = Action(action_type=0, coordinate=(300, 325))
+    assert decide(agent, "get it out of my inbox", button("Reply"), button("Archive", 300)) == {tap}
+    assert decide(agent, "sign in", replace(button("Sign in"), interactive=False), button("Sign in", 300)) == {tap}
+
+
+def test_the_glossary_was_made_from_its_text(agent):
+    entries, shipped = read_corpus("glossary"), np.load(glossary.FILE)
+    made = encode(dict([*entries.items()][::50]), SentenceEncoder(agent.backend))
+    assert shipped.shape[1] == len(entries) and abs(shipped[:, ::50].astype(int) - made).max() <= 2
+
+
+def test_the_requests_benchmark_tells_a_wrong_tap_from_none(cli, tmp_path):
+    rows = ["control\tKayaks", "control\tOars", "goal\ttap Oars\tOars", "goal\ttap Oars\tKayaks", "goal\ttap Tennis"]
+    (table := tmp_path / "screens.tsv").write_text("\n1\t".join(["screen\tsort\ttext\tlabel", *rows]))
+    figures, _ = cli("bench", "requests", table, "--json")
+    assert figures == {"with_its_control": {"right": 1, "wrong": 1}, "without": {"none": 1}}
+
+
 def test_a_merely_related_control_is_not_tapped(agent):
     assert decide(agent, "tap Football", button("Tennis"), button("Gyms", 300)) == {IMPOSSIBLE}
 
@@ -126,6 +154,7 @@ def test_labels_that_the_encoder_cannot_read_are_not_alike(agent):
     [
         ("dentistry", "and then he drilled my tooth and put a filling in the cavity", True),
         ("dentistry", "and then he parked the van and carried the boxes up the stairs", False),
+        ("patents", "the waiting room was already full of patients", False),
         ("plums", "and these days I would much rather have some apricots", False),
     ],
 )

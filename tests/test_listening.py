@@ -10,6 +10,8 @@ from rapidfuzz.fuzz import partial_ratio as alike
 from oncue.media import read_audio, to_pcm
 from oncue.observation import Observation
 from oncue.senses.hearing import Hearing
+from oncue.senses.recogniser import Transcript
+from oncue.senses.respelling import Respeller
 from oncue.spelling import plain_words
 from oncue_device.actions import WAIT, Key, press
 from oncue_device.arrays import SAMPLE_RATE
@@ -19,9 +21,9 @@ from oncue_tools.voices import VOICES, speak
 PACKET = SAMPLE_RATE // 4
 
 
-def hear(agent, samples):
+def hear(agent, samples, *cues):
     """The time, the latest words and how many are new, whenever any are."""
-    hearing, samples = Hearing(agent.recogniser), np.pad(samples, (0, SAMPLE_RATE))
+    hearing, samples = Hearing(agent.recogniser, cues=cues), np.pad(samples, (0, SAMPLE_RATE))
     for end in range(PACKET, len(samples), PACKET):
         hearing.feed(samples[end - PACKET : end])
         hearing.listen()
@@ -104,6 +106,36 @@ def test_look_alikes_do_not_fire(agent, goal, before, cue):
     fired = pauses_at(agent, goal, moments)
     heard = next(plain_words(" ".join(words)) for seconds, words, _ in moments if seconds == fired)
     assert len(heard) >= len(before.split()) and alike("".join(heard[-8:]), "".join(plain_words(cue))) > 80, heard
+
+
+def test_a_rare_name_is_heard_when_it_is_awaited(agent):
+    samples = speak("I have to say that Kierkegaard came as a surprise.", VOICES[1])
+    assert pauses_at(agent, "pause when they say Kierkegaard", hear(agent, samples)) is None
+    assert pauses_at(agent, "pause when they say Kierkegaard", hear(agent, samples, "Kierkegaard"))
+
+
+@pytest.mark.parametrize(
+    ("said", "cue"), [("carrots", "parrots"), ("Lindberg", "Lindqvist"), ("Kowalski", "Kowalczyk")]
+)
+def test_awaiting_a_word_does_not_turn_its_neighbour_into_it(agent, said, cue):
+    moments = hear(agent, speak(f"That is when we started to think about {said} again.", VOICES[1]), cue)
+    assert pauses_at(agent, f'pause when they say "{cue}"', moments) is None
+
+
+@pytest.mark.parametrize(
+    ("heard", "told", "is_cut_off", "kept"),
+    [
+        ("we met Jiannis there", "well we met Giannis there", False, "we met Giannis there"),
+        ("we met Jiannis", "we met Giannis", True, "we met Jiannis"),  # it may be half a word
+        ("we met giants there", "we met Giannis there", False, "we met giants there"),
+        ("we met Jiannis and nobody else there", "we met Giannis", False, "we met Jiannis and nobody else there"),
+        ("we met Gianluca there", "we met Giannis there", False, "we met Gianluca there"),  # the other cue
+    ],
+)
+def test_a_told_pass_replaces_only_a_garbled_word(agent, heard, told, is_cut_off, kept):
+    transcript = Transcript(tuple(heard.split()), told=lambda cue: tuple(told.split()))
+    respeller = Respeller(["Giannis", "Gianluca"], agent.recogniser.knows)
+    assert respeller.words(transcript, is_cut_off) == tuple(kept.split())
 
 
 def test_a_sentence_that_is_written_twice_at_once_is_heard_once(agent, monkeypatch):

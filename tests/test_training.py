@@ -74,6 +74,7 @@ def weights(out):
 
 def test_a_killed_run_resumes_exactly(trained, tmp_path, monkeypatch):
     monkeypatch.setattr(optimise, "_SAVE_EVERY_S", 0)
+    monkeypatch.setattr(optimise, "_SAVING_SHARE", float("inf"))
     recipe, seen = Recipe.load(str(trained / "small.toml")), []
 
     def killed_once(items, description):
@@ -124,6 +125,18 @@ def test_tagged_goals_train_a_new_tagger(data, tmp_path):
     (tmp_path / "small.toml").write_text(SMALL)
     scores = train(Recipe.load(str(tmp_path / "small.toml")), data, tmp_path, quietly, print)
     assert scores["goals"]["verb"] < 0.8 and Heads.load(Adapter.open(tmp_path / ADAPTER_FILE)).background.any()
+
+
+@pytest.mark.slow
+def test_the_tagger_recipe_changes_nothing_else(data, tmp_path):
+    train(Recipe.load("tagger", ["tagger.steps=2"]), data, tmp_path, quietly, print)
+    before, after = load_file(Adapter.open().path), weights(tmp_path)
+    assert {name.partition(".")[0] for name in before if not torch.equal(before[name], after[name])} == {"tagger"}
+
+
+def test_the_tagger_recipe_needs_tagged_goals(trained, tmp_path):
+    with pytest.raises(InputError, match=r"no train/goals\.jsonl"):
+        train(Recipe.load("tagger"), trained / "data", tmp_path, quietly, print)
 
 
 def test_the_papers_recipe_has_its_settings():

@@ -15,7 +15,7 @@ from oncue.loop import Loop
 from oncue.models import Model
 from oncue.observation import Observation
 from oncue.passwords import GoalText
-from oncue.policy.goal import awaiting_sound, check_goal, spoken_language
+from oncue.policy.goal import awaiting_sound, check_goal, spoken_cues, spoken_language
 from oncue.policy.policy import Decider, Policy
 from oncue.policy.progress import Progress
 from oncue.recording.recorder import Recorder
@@ -127,7 +127,7 @@ class Agent:
             self.recogniser.warm_up()
             with open_session(link, options, text.plan, touches=True) as session:
                 _mention_deafness(session, options)
-                recorder = Recorder(text, session, self._hearing(text), writer, options)
+                recorder = Recorder(text, session, self._hearing(text, options), writer, options)
                 last = recorder.run(person.finished, person.on_ready, person.remote)
             success = person.succeeded()
             recorder.timeline.finish(last, None if success is False else COMPLETE)
@@ -137,8 +137,8 @@ class Agent:
 
         return self._episode(goal, link, options, work, model="person")
 
-    def _hearing(self, text: GoalText) -> Hearing:
-        return Hearing(self.recogniser, spoken_language(text.plan))
+    def _hearing(self, text: GoalText, options: RunOptions) -> Hearing:
+        return Hearing(self.recogniser, spoken_language(text.plan), options.secrets.expectable(spoken_cues(text.plan)))
 
     def _episode(
         self,
@@ -180,7 +180,7 @@ class Agent:
         with open_session(link, options, text.plan, touches=server is not None) as session:
             if server:
                 _mention_deafness(session, options)
-            loop = Loop(text, session, self._hearing(text), policy, options, writer, sounds)
+            loop = Loop(text, session, self._hearing(text, options), policy, options, writer, sounds)
             # The sound is already being kept, so none is lost while the models finish loading.
             policy.warm_up(policy.relevance.assess(Observation(text.text, None, DeviceState()), Progress(text.plan)))
             if session.listens:

@@ -66,9 +66,10 @@ class Listener:
                 return
             session.phone.wake.wait(_IDLE_S)
 
-    def _hearing_in(self, language: Language) -> Hearing:
+    def _hearing_in(self, language: Language, *cues: str) -> Hearing:
         if self._hearing is None or self._hearing.language != language:
             self._hearing = Hearing(self._agent.recogniser, language)
+        self._hearing.expect(self._secrets.expectable(cues))
         return self._hearing
 
     def _hear(self, hearing: Hearing, seconds: float) -> Iterator[None]:
@@ -88,6 +89,7 @@ class Listener:
         return " ".join(self._secrets.hide_heard(heard)[len(heard) - new :])
 
     def wait_for(self, cue: str, how: CueSort, timeout_s: float) -> str:
+        cue = cue.encode(errors="replace").decode()  # bytes that the terminal's encoding left undecoded
         if not 0 < len(plain_words(cue)) <= _MAX_CUE_WORDS:
             raise InputError(f"A cue takes 1 to {_MAX_CUE_WORDS} words. Reword it.")
         if how == "shown":
@@ -95,7 +97,7 @@ class Listener:
         if how not in ("said", "topic"):
             raise InputError(f'There is no cue that is {how!r}. Use "said", "topic" or "shown".')
         words: tuple[str, ...] = ()
-        hearing = self._hearing_in("zh" if is_mandarin(cue) else "en")
+        hearing = self._hearing_in("zh" if is_mandarin(cue) else "en", cue)
         for _ in self._hear(hearing, timeout_s):
             heard, new = hearing.words()
             words = self._secrets.hide_heard(heard)

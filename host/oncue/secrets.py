@@ -36,6 +36,10 @@ class Secrets:
             self._values = {**self._values, f"{{{name}}}": value}
         return f"{{{name}}}"
 
+    def expectable(self, cues: Sequence[str]) -> Sequence[str]:
+        """The cues that hearing may lean towards. None beside a secret, which once respelt would not be hidden."""
+        return () if self._values else cues
+
     def knows(self, name: str) -> bool:
         return f"{{{name}}}" in self._values
 

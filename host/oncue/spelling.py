@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
+from difflib import SequenceMatcher
 from functools import lru_cache
 
 import snowballstemmer
@@ -34,3 +36,13 @@ def _spoken(word: str) -> list[str]:
 @lru_cache(8192)
 def stem(word: str) -> str:
     return str(snowballstemmer.stemmer("english").stemWord(word))  # a stemmer cannot be shared between threads
+
+
+def holds(words: Sequence[str], phrase: str) -> bool:
+    """In any inflection."""
+    wanted, heard = (" ".join(map(stem, plain_words(text))) for text in (phrase, " ".join(words)))
+    return f" {wanted} " in f" {heard} "
+
+
+def aligned(before: Sequence[str], after: Sequence[str]) -> SequenceMatcher[tuple[str, ...]]:
+    return SequenceMatcher(None, [*map(plain_words, before)], [*map(plain_words, after)], autojunk=False)

@@ -92,6 +92,10 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
         return bool(self.epochs) or not self.warm_up.steps
 
     @property
+    def only_retags(self) -> bool:
+        return self.tunes and self.tagger.steps > 0 and not (self.warm_up.steps or self.adapter.steps or self.epochs)
+
+    @property
     def store_gb(self) -> float:
         """While the decoder trains, stored prefixes serve only to limit which steps are read."""
         return self.cache_gb if self.trains == "adapter" or not self.reads_every_step else 0

@@ -52,8 +52,11 @@ def replace_tagger(backend: TorchBackend, dataset: TrainingData, fitter: Fitter,
     heads, encoder = backend.heads, SentenceEncoder(backend)
     heads.tagger = Tagger()
     train_tagger(heads.tagger, encoder, dataset.goals[Split.TRAIN], fitter.at(folder, DATA_SEED), stage)
+
+
+def measure_background(backend: TorchBackend, dataset: TrainingData, fitter: Fitter, folder: Path) -> None:
     with fitter.accelerator.main_process_first():
-        heads.background.copy_(_background(dataset.episodes[Split.TRAIN], encoder, folder))
+        backend.heads.background.copy_(_background(dataset.episodes[Split.TRAIN], SentenceEncoder(backend), folder))
 
 
 def _background(episodes: list[Path], encoder: SentenceEncoder, folder: Path) -> torch.Tensor:

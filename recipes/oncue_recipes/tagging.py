@@ -53,8 +53,8 @@ def _predict(tagger: Tagger, batch: list[_Example]) -> list[tuple[Tensor, Tensor
     starts = pad_sequence([example.starts for example in batch], batch_first=True, padding_value=_IGNORED)
     role_logits, start_logits, verb_logits, trigger_logits = tagger(states, hints, mask)
     return [
-        (role_logits.transpose(1, 2), roles),
-        (torch.stack([torch.zeros_like(start_logits), start_logits], 1), starts),
+        (role_logits.flatten(0, 1), roles.flatten()),
+        (torch.stack([torch.zeros_like(start_logits), start_logits], -1).flatten(0, 1), starts.flatten()),
         (verb_logits, torch.tensor([_IGNORED if e.goal.verb is None else e.goal.verb for e in batch])),
         (trigger_logits, torch.tensor([_IGNORED if e.goal.trigger is None else e.goal.trigger for e in batch])),
     ]
@@ -66,8 +66,12 @@ def train_tagger(
     examples = [] if fitter.is_done("tagger", stage) else _encode(goals, encoder)
 
     def loss(_: int) -> list[Tensor]:
-        batch = [examples[index] for index in torch.randint(len(examples), (stage.batch,))]
-        losses = [cross_entropy(logits, answers, label_smoothing=0.02) for logits, answers in _predict(tagger, batch)]
+        # In order of length and in parts, or most of a batch would be padding.
+        rows = torch.randint(len(examples), (stage.batch,)).sort().values
+        parts = rows.tensor_split([stage.batch // 2, 7 * stage.batch // 8])
+        predictions = [_predict(tagger, [examples[row] for row in part]) for part in parts if len(part)]
+        joined = ([*map(torch.cat, zip(*head, strict=True))] for head in zip(*predictions, strict=True))
+        losses = [cross_entropy(logits, answers, label_smoothing=0.02) for logits, answers in joined]
         return [torch.stack(losses).nan_to_num() @ _LOSS_WEIGHTS]
 
     fitter.fit("tagger", tagger, stage, loss)
@@ -79,11 +83,14 @@ def score_tagger(tagger: Tagger, encoder: SentenceEncoder, goals: list[TaggedGoa
     (role_logits, roles), (start_logits, starts), *others = _predict(tagger, _encode(goals, encoder))
     is_clause = others[0][1] != _IGNORED
 
+    def in_whole(is_right: Tensor, answers: Tensor) -> Tensor:
+        return (is_right | (answers == _IGNORED)).view(len(goals), -1).all(1)
+
     def spans(role: Role) -> Tensor:
-        return (((role_logits.argmax(1) == role) == (roles == role)) | (roles == _IGNORED)).all(1)[is_clause]
+        return in_whole((role_logits.argmax(1) == role) == (roles == role), roles)[is_clause]
 
     right = {
-        "clauses": ((start_logits.argmax(1) == starts) | (starts == _IGNORED)).all(1),
+        "clauses": in_whole(start_logits.argmax(1) == starts, starts),
         **{"cue": spans(Role.CUE), "target": spans(Role.TARGET)},
         **{n: (logits.argmax(1) == a)[is_clause] for n, (logits, a) in zip(("verb", "trigger"), others, strict=True)},
     }

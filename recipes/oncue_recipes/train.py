@@ -22,7 +22,7 @@ from oncue.scoring.offline import MODEL, evaluate, policy_answers
 from oncue.trajectory import Split
 from oncue_device.errors import InputError
 from oncue_device.folders import name_for
-from oncue_recipes.dataset import TrainingData
+from oncue_recipes.dataset import GOALS_FILE, TrainingData
 from oncue_recipes.forcing import Answer
 from oncue_recipes.learner import Learner
 from oncue_recipes.optimise import Fitter, save_whole
@@ -30,7 +30,7 @@ from oncue_recipes.prefixes import Cached, Prefixes, Sample
 from oncue_recipes.progress import ProgressBar
 from oncue_recipes.recipe import Recipe
 from oncue_recipes.reinforce import Reinforcer
-from oncue_recipes.starting import DATA_SEED, add_menus, replace_tagger, starting_point
+from oncue_recipes.starting import DATA_SEED, add_menus, measure_background, replace_tagger, starting_point
 from oncue_recipes.supervised import Supervisor, score_actions
 from oncue_recipes.tagging import score_tagger
 
@@ -72,52 +72,73 @@ def train(
     model, dataset = Model.choose(recipe.model, start), TrainingData.open(data, recipe.split is not None)
     if (out / ADAPTER_FILE).exists():
         raise InputError(f"{out} already holds an adapter. Give another folder.")
+    goals = dataset.goals[Split.TRAIN] if recipe.tagger.steps else []
+    if recipe.only_retags and not goals:
+        raise InputError(f"{data} has no train/{GOALS_FILE} for the tagger. Make one with `agent data generate`.")
     backend, is_new = starting_point(model, recipe, start)
     heads = backend.heads
     fitter = Fitter(out, progress, backend.networks.embeddings.is_cuda)
-    goals = dataset.goals[Split.TRAIN] if recipe.tagger.steps else []
-    tagging = [_folder(cache or out, "tagger", recipe.tagger, goals, dataset.fingerprint)] if goals else []
+    shared = [_folder(cache or out, "tagger", recipe.tagger, goals, dataset.fingerprint)] if goals else []
+    own: list[Path] = []
     scores: dict[str, Any] = {}
     with ExitStack() as stack:
         stack.callback(fitter.accelerator.end_training)
         if goals:
-            replace_tagger(backend, dataset, fitter, recipe.tagger, tagging[0])
-        if recipe.tunes and heads.config.is_compact:
-            add_menus(backend, dataset.episodes[Split.TRAIN], say)
-        sources = _prompt_sources(backend, recipe, model.adapter)
-        cached = _folder(cache or out, "prefixes", sources, dataset.fingerprint)
-        work = _folder(out, "work", cached.name, recipe, model.adapter and model.adapter.sha256)
-        with fitter.accelerator.main_process_first():
-            learner = Learner(backend, Prefixes(backend, cached / "prefixes.npy", recipe), recipe)
-            samples = _prepared(dataset, learner.prefixes, cached / "samples.pt", fitter.progress, say)
-        training, dev = samples[Split.TRAIN][:: recipe.thinning], samples[Split.DEV]
-        if not any(sample.cached for sample in training):
-            raise InputError(
-                "No step can be learnt. The recipe's cache_gb must hold a prompt, and the compact model's touches need "
-                "the screen's elements (import with --ocr) and a goal that names them."
-            )
-        if is_new:
-            learner.start_afresh(training)
-        if recipe.objective == "sft":
-            Supervisor(learner, training, dev).fit(fitter.at(work, recipe.seed))
-        else:
-            scores["rollouts"] = Reinforcer(learner, training, say).fit(fitter.at(work, recipe.seed))
+            replace_tagger(backend, dataset, fitter, recipe.tagger, shared[0])
+        if goals and is_new:  # a trained adapter has learnt its thresholds against the one that it has
+            measure_background(backend, dataset, fitter, shared[0])
+        if not recipe.only_retags:
+            if recipe.tunes and heads.config.is_compact:
+                add_menus(backend, dataset.episodes[Split.TRAIN], say)
+            sources = _prompt_sources(backend, recipe, model.adapter)
+            shared.append(_folder(cache or out, "prefixes", sources, dataset.fingerprint))
+            own.append(_folder(out, "work", shared[-1].name, recipe, model.adapter and model.adapter.sha256))
+            scores = _fit_actions(backend, is_new, recipe, dataset, shared[-1], fitter.at(own[0], recipe.seed), say)
         fitter.accelerator.wait_for_everyone()
     if not fitter.accelerator.is_main_process:
         return None
 
     if goals and dataset.goals[Split.DEV]:
         scores["goals"] = score_tagger(heads.tagger, SentenceEncoder(backend), dataset.goals[Split.DEV])
-    for name in ("actions", "teacher"):
-        if tally := score_actions(learner, dev, as_teacher=name == "teacher"):
-            scores[name] = tally
     if recipe.split and dataset.test:
         scores |= _paper_scores(backend, dataset.test, progress)
     (out / "scores.json").write_text(json.dumps(scores, indent=2))
     heads.save(out / ADAPTER_FILE)  # last, since a folder that holds one is not resumed
-    learner.prefixes.store.close()
-    for folder in [work] if cache else [work, cached, *tagging]:
+    for folder in own if cache else own + shared:
         shutil.rmtree(folder)
+    return scores
+
+
+def _fit_actions(
+    backend: TorchBackend,
+    is_new: bool,
+    recipe: Recipe,
+    dataset: TrainingData,
+    cached: Path,
+    fitter: Fitter,
+    say: Callable[[str], None],
+) -> dict[str, Any]:
+    """The stages after the tagger, and their scores."""
+    with fitter.accelerator.main_process_first():
+        learner = Learner(backend, Prefixes(backend, cached / "prefixes.npy", recipe), recipe)
+        samples = _prepared(dataset, learner.prefixes, cached / "samples.pt", fitter.progress, say)
+    training, dev = samples[Split.TRAIN][:: recipe.thinning], samples[Split.DEV]
+    if not any(sample.cached for sample in training):
+        raise InputError(
+            "No step can be learnt. The recipe's cache_gb must hold a prompt, and the compact model's touches need "
+            "the screen's elements (import with --ocr) and a goal that names them."
+        )
+    if is_new:
+        learner.start_afresh(training)
+    scores: dict[str, Any] = {}
+    if recipe.objective == "sft":
+        Supervisor(learner, training, dev).fit(fitter)
+    else:
+        scores["rollouts"] = Reinforcer(learner, training, say).fit(fitter)
+    for name in ("actions", "teacher") if fitter.accelerator.is_main_process else ():
+        if tally := score_actions(learner, dev, as_teacher=name == "teacher"):
+            scores[name] = tally
+    learner.prefixes.store.close()
     return scores
 
 

@@ -30,7 +30,7 @@ class Tagger(nn.Module):
 
     def __init__(self, hidden: int = 128) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(0.25)
+        self.dropout = nn.Dropout(0.12)
         self.inward = nn.Linear(compact.SENTENCE_WIDTH + HINTS, hidden)
         self.context = nn.ModuleList(
             nn.Conv1d(hidden, hidden, 5, padding=2 * step, dilation=step) for step in (1, 2, 4, 1)

@@ -16,8 +16,6 @@ from oncue_device.arrays import Floats
 from oncue_device.state import DeviceState
 from oncue_device.tree import Element, control_at
 
-_ANY_LIKENESS, _UNRELATED = 0.55, 0.35
-_ALLUDES, _ENTAILS = 4.0, 0.3  # together, under one wrong firing an hour on the development text
 SOUND_FLOOR = 0.82  # ordinary speech can be nearly this like a bark or a tick
 _MAX_DEPTH = 4  # of menus
 _SOUGHT_SCALE = 5.0  # brings a unit vector's entries near the other features
@@ -48,11 +46,8 @@ class Assessment:
         """That the clause's condition holds. Whether it is enough is for the adapter to say."""
         seen, match, due_s = self.observation, self.match, self.progress.due_s
         if self.clause.trigger in HEARD:
-            # Spelling alone is no evidence: "custard" is nearly "mustard".
-            is_spelt_like = match.spelling >= _ANY_LIKENESS and match.meaning >= _UNRELATED
-            is_like = self.is_mentioned or match.same_sound or match.meaning >= _ANY_LIKENESS or is_spelt_like
-            is_alluded_to = match.passage >= _ALLUDES and match.entailment >= _ENTAILS
-            return bool(is_like or is_alluded_to) and not self.progress.is_too_soon(seen)
+            is_there = self.is_mentioned or match.is_near(self.clause.trigger is Trigger.TOPIC)
+            return is_there and not self.progress.is_too_soon(seen)
         return {
             Trigger.NOW: True,
             Trigger.SHOWN: match.coverage == 1 or match.spelling >= 0.8,

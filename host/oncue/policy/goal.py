@@ -160,10 +160,13 @@ def read_plan(goal: str, encoder: SentenceEncoder, backend: Backend) -> Plan:
     return tuple(_interpret(text, roles, verb, trigger) for text, roles, _, verb, trigger in tagged)
 
 
+def spoken_cues(plan: Plan) -> tuple[str, ...]:
+    return tuple(cue for clause in plan if clause.trigger in HEARD for cue in clause.cues)
+
+
 def spoken_language(plan: Plan) -> Language:
     """That of the cues, or of the goal if it has none."""
-    cues = "".join(cue for clause in plan if clause.trigger in HEARD for cue in clause.cues)
-    return "zh" if is_mandarin(cues or "".join(clause.text for clause in plan)) else "en"
+    return "zh" if is_mandarin("".join(spoken_cues(plan) or [clause.text for clause in plan])) else "en"
 
 
 def awaiting_sound(plan: Plan) -> Plan:
@@ -195,10 +198,19 @@ def _interpret(text: str, role_scores: Floats, verb_logits: Floats, trigger_logi
         target = next((quote for quote in quoted if target.strip("\"'“”\u2018\u2019") in quote and target), target)
     if trigger is Trigger.SHOWN and target and not cues:  # "tap Skip when it appears"
         cues = (target,)
+    if trigger is Trigger.SHOWN and verb is Verb.TAP and len(cues) == 1 and not target and _ends_on_it(words, roles):
+        target = cues[0]  # "when Skip appears, tap it"
     action = " ".join(word[0] for word, role in zip(words, roles, strict=True) if role <= Role.TARGET)
+    if verb is Verb.OPEN and plain_words(target) == plain_words(action):  # no word of it says to open
+        verb = Verb.SELECT
     position, occasion = ordinal(span(Role.POSITION)), max(ordinal(span(Role.OCCASION)) or 1, 1)
     clause = Clause(text, verb, trigger, cues, action, target, span(Role.PLACE), position, occasion)
     return replace(clause, trigger=Trigger.OTHER) if trigger is Trigger.DELAY and not clause.delay_s else clause
+
+
+def _ends_on_it(words: Sequence[re.Match[str]], roles: Sequence[Role]) -> bool:
+    action = [word[0] for word, role in zip(words, roles, strict=True) if role is Role.ACTION]
+    return plain_words(" ".join(action))[-1:] in (("it",), ("that",))
 
 
 def _is_sure(logits: Floats) -> bool:
@@ -219,8 +231,11 @@ def _roles(scores: Floats, words: Sequence[str], verb: Verb, trigger: Trigger) -
         # Nor an action after a cue, which would then fire on half its phrase.
         if roles[index - 1 : index + 1] == [Role.CUE, Role.ACTION] and Role.ACTION in roles[:index]:
             roles[index] = Role.CUE
-    if trigger in (Trigger.TOPIC, Trigger.EXACT) and Role.CUE not in roles:
-        roles[int((scores[:, Role.CUE] - scores.max(1)).argmax())] = Role.CUE
+    needed = [Role.CUE] * (trigger in (Trigger.TOPIC, Trigger.EXACT))
+    needed += [Role.TARGET] * (verb in (Verb.DOUBLE_TAP, Verb.LONG_PRESS, *SWITCH_VERBS) and Role.POSITION not in roles)
+    for role in needed:
+        if role not in roles:
+            roles[int((scores[:, role] - scores.max(1)).argmax())] = role
     return roles
 
 

@@ -1,5 +1,6 @@
 """Evidence that a cue occurs in some words. These are measurements; the adapter decides what is enough."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,6 +17,8 @@ from oncue.spelling import plain_words, stem
 
 SCALES = ((1, 2, 3), (6,), (12,))  # window lengths, in words
 _WORTH_JUDGING = 3.5  # a passage's surprise, under which the slow entailment model is not asked
+_ALLUDES = 6.4  # that surprise, plus the log-odds of entailment, which must be likelier than not in any case
+_SYNONYM, _UNRELATED, _SPELT_LIKE = 0.7, 0.35, 0.7
 
 
 class Match(NamedTuple):
@@ -39,6 +42,15 @@ class Match(NamedTuple):
     surprise: float = 0  # cosines in deviations above background speech, averaged over the scales
     passage: float = 0  # the same over the long windows alone, where other words for a topic show
     entailment: float = 0  # the probability that the passage brings up the topic
+
+    def is_near(self, is_topic: bool) -> bool:
+        """Whether other words, or a mishearing, may stand for the cue."""
+        is_related = self.meaning >= _UNRELATED
+        is_other_topic = is_topic and self.heard_is_common and self.cue_is_common and not is_related
+        is_sound_alike = self.same_sound and not is_other_topic  # as "patients" is for "patents"
+        is_spelt_like = self.spelling >= _SPELT_LIKE and is_related  # "custard" is nearly "mustard"
+        is_alluded_to = self.entailment >= 1 / (1 + math.exp(min(self.passage, _ALLUDES) - _ALLUDES))
+        return bool(self.meaning >= _SYNONYM or is_sound_alike or is_spelt_like or is_alluded_to)
 
 
 def _plural(word: str, other: str) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from rapidfuzz import fuzz
 
+from oncue.policy.glossary import with_purposes
 from oncue.policy.goal import SWITCH_VERBS, TOUCH_VERBS, Clause, Verb
 from oncue.policy.numbers import LAST
 from oncue.policy.sentences import SentenceEncoder
@@ -20,7 +21,8 @@ _LISTED = 3
 _MAX_EMBEDDED = 150  # on a crowded screen, only the labels spelled most like the goal
 _SPELLING_BONUS, _CONTROL_BONUS = 0.25, 0.06
 # Least scores for a label in other words: at once, and when no more of the screen is left to search.
-_REQUEST_FLOORS, _NAME_FLOORS = (0.55, 0.4), (0.8, 0.6)
+_REQUEST_FLOORS, _NAME_FLOORS = (0.72, 0.55), (0.8, 0.6)
+_CLEAR_LEAD = 0.1
 _MEDIA_FLOOR = 0.6
 _SAME_WORD = 88  # percent of the letters, which forgives a slip in a long word
 _FILLERS = {"the", "a", "an", "my", "your", "this", "that", "to", "of", "for", "and", "please", "use"}
@@ -81,18 +83,29 @@ class Ranker:
         in_other_words = tuple(element for element in elements if share_within(name, element.label) == 0)
         return self._requested(clause.action, clause.action, in_other_words, is_last_chance)
 
-    def _scored(self, name: str, context: str, elements: Sequence[Element]) -> list[tuple[float, Element]]:
+    def _scored(
+        self, name: str, context: str, elements: Sequence[Element], by_purpose: bool = False
+    ) -> list[tuple[float, Element]]:
         candidates = sorted(elements, key=lambda element: -likeness(name, element.label))[:_MAX_EMBEDDED]
         if not candidates:
             return []
         labels = [re.sub(r"[\d()+-]{3,}", "", e.label) or e.label for e in candidates]  # long numbers drown the words
-        meaning = self._encoder.embed([name, context]).mean(0) @ self._encoder.embed(labels).T
+        wanted, offered = self._encoder.embed([name, context]).mean(0), self._encoder.embed(labels)
+        meaning = offered @ wanted
+        if by_purpose:  # which only a control has
+            is_control = [element.interactive for element in candidates]
+            meaning = np.maximum(meaning, with_purposes(offered) @ wanted * is_control)
         bonus = [_SPELLING_BONUS * _overlap(name, e.label) + _CONTROL_BONUS * e.interactive for e in candidates]
         return sorted(zip((meaning + bonus).tolist(), candidates, strict=True), key=lambda pair: -pair[0])
 
     def _requested(self, request: str, context: str, elements: Elements, is_last_chance: bool) -> Elements:
-        floor = _REQUEST_FLOORS[is_last_chance]
-        return tuple(element for score, element in self._scored(request, context, elements) if score >= floor)[:_LISTED]
+        scored = self._scored(request, context, elements, by_purpose=True)
+        if not scored:
+            return ()
+        (best, element), *others = scored
+        rival = next((score for score, other in others if other.label != element.label), 0)
+        doubt = max(0, rival + _CLEAR_LEAD - best)  # a label that is barely ahead of another is a guess
+        return (element,) if best - doubt >= _REQUEST_FLOORS[is_last_chance] else ()
 
     def _named(
         self, name: str, context: str, elements: Elements, is_last_chance: bool, exactly: bool = False

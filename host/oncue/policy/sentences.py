@@ -25,8 +25,8 @@ class SentenceEncoder:
         self._vectors: LRUCache[str, Floats] = LRUCache(8192)
 
     def knows(self, word: str) -> bool:
-        """Whether the word is common enough to have its own token; a misspelling has none."""
-        return self._tokenizer.token_to_id(word) is not None
+        """Whether the word or its singular is common enough to have its own token; a misspelling has none."""
+        return any(self._tokenizer.token_to_id(form) is not None for form in (word, word.removesuffix("s")))
 
     def token_states(self, texts: Sequence[str]) -> tuple[Floats, Ints, list[Encoding]]:
         """States [texts, tokens, width], with the padding mask and the tokens."""

@@ -1,7 +1,8 @@
 """Whisper on one stretch of audio, with an earlier transcript of it as a draft."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from string import punctuation
 from typing import Literal
 
 import numpy as np
@@ -15,6 +16,7 @@ from oncue_device.arrays import SAMPLE_RATE, Floats
 Language = Literal["en", "zh"]
 
 _MAX_TOKENS_A_SECOND = 12  # faster than anyone speaks
+_MAX_TOLD_TOKENS = 64
 _MIN_MEAN_LOGPROB = -1.2  # under this, Whisper is guessing
 
 
@@ -40,6 +42,8 @@ def _rest_of(earlier: list[int], tokens: list[int]) -> list[int]:
 class Transcript:
     words: tuple[str, ...] = ()
     tokens: tuple[int, ...] = ()
+    # The words of another pass over the same sound, which is told what to expect.
+    told: Callable[[str], tuple[str, ...]] = field(default=lambda expected: (), compare=False)
 
 
 class Recogniser:
@@ -47,6 +51,7 @@ class Recogniser:
         self._backend, self._is_warm = backend, False
         self._filters = backend.table("mel_filters")
         self._tokenizer = backend.tokenizer("recogniser")
+        self._tokenizer.encode_special_tokens = True  # a cue is text
         self._end = token_id(self._tokenizer, "<|endoftext|>")
 
     def warm_up(self) -> None:
@@ -62,6 +67,24 @@ class Recogniser:
         marks = ("startoftranscript", language, "transcribe", "notimestamps")
         opening = [token_id(self._tokenizer, f"<|{mark}|>") for mark in marks]
         limit = 4 + _MAX_TOKENS_A_SECOND * len(samples) // SAMPLE_RATE
+        plain = self._decode(audio, opening, draft, limit)
+
+        def told(expected: str) -> tuple[str, ...]:
+            before = [token_id(self._tokenizer, "<|startofprev|>"), *self._tokens(expected)[:_MAX_TOLD_TOKENS]]
+            return self._decode(audio, before + opening, plain.tokens, limit).words
+
+        return replace(plain, told=told)
+
+    def knows(self, word: str) -> bool:
+        """Whether it has a token to itself, as a rare word or a made-up spelling has not."""
+        bare = word.strip(punctuation).removesuffix("'s")
+        return any(len(self._tokens(form)) == 1 for form in (bare, bare.lower(), bare.lower().removesuffix("s")))
+
+    def _tokens(self, text: str) -> list[int]:
+        tokens: list[int] = self._tokenizer.encode(f" {text}", add_special_tokens=False).ids
+        return tokens
+
+    def _decode(self, audio: Sequence[Floats], opening: list[int], draft: Sequence[int], limit: int) -> Transcript:
         earlier, tokens = list(draft), list[int]()
         logprobs: list[float] = []
         while True:

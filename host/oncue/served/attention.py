@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from oncue.observation import Observation
+from oncue.policy.assessment import Assessment
 from oncue.policy.goal import HEARD, Plan, Trigger
 from oncue.policy.progress import Progress
 from oncue.policy.relevance import Relevance
@@ -12,6 +13,7 @@ from oncue_device.errors import OnCueError
 
 _ALERT_S = 15.0  # after an action or a cue, in which a screen may finish loading, or a speaker the sentence
 _LEAST_GAP_S, _MOST_GAP_S = 2.0, 60.0  # between calls that no cue prompts
+_FAINT_MEANING, _FAINT_ENTAILMENT = 0.55, 0.5
 _MAX_WAITS = 300  # in a row, since each call may cost money
 
 
@@ -48,7 +50,7 @@ class Attention:
         holding = {
             index
             for index, place in enumerate(places)
-            if place.clause.trigger is not Trigger.NOW and self._relevance.assess(seen, place).has_any_evidence
+            if place.clause.trigger is not Trigger.NOW and _may_hold(self._relevance.assess(seen, place))
         }
         arisen = {plan[index].trigger for index in holding - self._holding}
         self._holding = {index for index in holding if plan[index].trigger in (Trigger.SHOWN, Trigger.DELAY)}
@@ -66,6 +68,12 @@ class Attention:
             raise OnCueError(
                 f"The model has chosen to wait {_MAX_WAITS} times in a row. Name words or text for it to wait for."
             )
+
+
+def _may_hold(found: Assessment) -> bool:
+    """A served model judges talk better than the matcher, so it is also asked on fainter evidence."""
+    is_faint = found.match.meaning >= _FAINT_MEANING or found.match.entailment >= _FAINT_ENTAILMENT
+    return found.has_any_evidence or (found.clause.trigger is Trigger.TOPIC and is_faint)
 
 
 def _differs(seen: Observation, before: Observation) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from oncue.agent import Agent
 from oncue.observation import Observation
 from oncue.policy.assessment import Assessment
-from oncue.policy.goal import Trigger
+from oncue.policy.goal import Trigger, spoken_cues
 from oncue.policy.progress import Progress
 from oncue.senses.hearing import Hearing
 from oncue_device.actions import Key, press
@@ -64,7 +64,7 @@ class Rule:
         self._agent = agent
 
     def run(self, goal: str, link: Link, timeout_s: float) -> None:
-        hearing = Hearing(self._agent.recogniser)
+        hearing = Hearing(self._agent.recogniser, cues=spoken_cues(self._agent.policy.relevance.read(goal)))
         assess_words(self._agent, goal, ("warm",), 1)
         with closing(Automation(link)) as automation:
             for samples in arriving_sound(link, timeout_s):

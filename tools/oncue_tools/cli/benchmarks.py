@@ -65,6 +65,19 @@ def taps(
 
 
 @bench.command()
+def requests(
+    table: Annotated[Path, typer.Argument(help="A TSV of screen, sort (control, text or goal), text and label.")],
+    adapter: AdapterFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """How often a request gets the right control, a wrong one or none, among a screen's labels."""
+    from oncue.models import Model
+    from oncue_tools.bench import requests as benchmark
+
+    report(benchmark.measure(Model.choose(adapter=adapter), table, say), as_json)
+
+
+@bench.command()
 def endurance(
     speech: Speech = None,
     minutes: Annotated[float, typer.Option(min=0.1)] = 60,
@@ -121,7 +134,7 @@ def backbone(
 
 @bench.command()
 def paraphrases(
-    script: Annotated[Path, typer.Argument(help="A TSV of topic and text, a sentence a line.")],
+    script: Annotated[Path, typer.Argument(help="A TSV of topic, text and perhaps awaited, a sentence a line.")],
     adapter: AdapterFile = None,
     as_json: AsJson = False,
 ) -> None:

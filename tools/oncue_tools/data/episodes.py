@@ -26,7 +26,7 @@ from oncue_tools.sim.world import World
 
 _DEV_SHARE = 0.1
 _UNLIKE, _ALIKE = SOUND_FLOOR - 0.03, SOUND_FLOOR  # the likeness of other sounds to an example, and of its own sort
-_GOALS_PER_EPISODE = 14  # goals alone are cheap, and the tagger needs many
+_GOALS_PER_EPISODE = 17  # goals alone are cheap, and the tagger needs many
 _LOUDER = Drill([("volume", Role.ACTION), ("up", Role.ACTION)], Verb.LOUDER, Trigger.NOW)
 _ONE_STEP = {
     Verb.ENTER: press(Key.ENTER),
@@ -50,9 +50,8 @@ def generate(out: Path, episodes: int, seed: int, progress: ProgressBar) -> None
             task = next(task for task in iter(goals.task, None) if not task.is_placed)
             _Demonstration(task, goals, vocabulary, random, out / split / f"{index:06}").perform()
         # Mandarin has no held-out phrasings, so it stays out of the development scores.
-        writers = [goals.tagged_goal] * _GOALS_PER_EPISODE + [MandarinWriter(random).tagged_goal] * 2 * (
-            split is Split.TRAIN
-        )
+        writers = [GoalWriter(vocabulary.widened(), random).tagged_goal] * _GOALS_PER_EPISODE
+        writers += [MandarinWriter(random).tagged_goal] * 2 * (split is Split.TRAIN)
         lines = (write().model_dump_json() + "\n" for write in writers * count)
         (out / split / GOALS_FILE).write_text("".join(lines), "utf-8")
 

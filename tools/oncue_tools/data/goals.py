@@ -7,12 +7,12 @@ from random import Random
 
 from oncue.policy.goal import TEXT_VERBS, TOUCH_VERBS, Role, Trigger, Verb
 from oncue_recipes.dataset import TaggedGoal
-from oncue_tools.data.vocabulary import Subject, Vocabulary, phrasing
+from oncue_tools.data.vocabulary import CONDITIONAL, Subject, Vocabulary, phrasing
 
 Words = list[tuple[str, Role]]
 
-_VERB_SHARES = {Verb.PAUSE: 9, Verb.TAP: 8, Verb.SELECT: 4, Verb.OPEN: 5, Verb.TYPE: 3, Verb.BACK: 1.5}
-_VERB_SHARES |= {Verb.TURN_ON: 1.5, Verb.TURN_OFF: 1.5, Verb.SEARCH: 1.5}  # others: 0.7
+_VERB_SHARES = {Verb.PAUSE: 9, Verb.TAP: 8, Verb.SELECT: 7, Verb.OPEN: 5, Verb.TYPE: 3, Verb.BACK: 1.5}
+_VERB_SHARES |= {Verb.TURN_ON: 2, Verb.TURN_OFF: 2, Verb.SEARCH: 2}  # others: 0.7
 _TRIGGER_SHARES = {Trigger.TOPIC: 10, Trigger.EXACT: 7, Trigger.NOW: 3, Trigger.SHOWN: 2, Trigger.OTHER: 1.2}
 _TRIGGER_SHARES |= {Trigger.SOUND: 2, Trigger.DELAY: 1.2}
 _AT_ONCE = {Verb.PAUSE: 0.02, Verb.SELECT: 0.85, Verb.OPEN: 0.7, Verb.TYPE: 0.7, Verb.SEARCH: 0.8}  # others: 0.35
@@ -54,7 +54,9 @@ class GoalWriter:
         self._vocabulary, self._random = vocabulary, random
         sentences = [re.findall(r"[\w']+", line.lower()) for line in vocabulary.fillers]
         requests = [request for _, requests in vocabulary.controls for request in requests]
-        labels = [label.lower() for label, _ in vocabulary.controls]
+        labels = [label.lower() for label, requests in vocabulary.controls if requests]
+        verbs = vocabulary.phrasings["verbs"].values()
+        commands = [phrasing([form], random) for forms in verbs for form in forms if "{" not in form]
         stretches = [" ".join(words[start:]) for words in sentences for start in range(len(words) - 2)]
         # Cues also look like commands and like any stretch of speech, so that only their place marks them.
         self._pools = {
@@ -62,7 +64,7 @@ class GoalWriter:
             "topic": vocabulary.topics,
             "theme": vocabulary.themes,
             "phrase": vocabulary.phrases,
-            "stretch": [Subject(text) for text in stretches + requests],
+            "stretch": [Subject(text) for text in stretches + requests + commands * 2],
             "word": [Subject(word) for word in sorted({w for words in sentences for w in words if len(w) > 4})],
             "odd topic": [
                 Subject(text)
@@ -89,6 +91,8 @@ class GoalWriter:
         words, subjects = action, tuple[Subject, ...]()
         if trigger is not Trigger.NOW:
             form, condition, subjects = self._condition(trigger, target if verb in TOUCH_VERBS else "")
+            if verb is Verb.TAP and form in ("shown", "shown_awaited") and subjects[0].text == target:
+                action = self._fill("tap_it", Role.ACTION) if random.random() < 0.6 else action
             words = self._join(action, condition, verb, form)
         return Drill(words, verb, trigger, subjects, target, any(r in (Role.PLACE, Role.POSITION) for _, r in words))
 
@@ -145,10 +149,13 @@ class GoalWriter:
         return random.choice([text.title(), text.capitalize(), f"The {text.title()}"] * 2 + [text.capitalize()])
 
     def _written(self, label: str, role: Role) -> Words:
-        return _words(self._quoted(label.lower() if self._random.random() < 0.35 else label, 0.12), role)
+        quoting = 1 if CONDITIONAL.search(label) else 0.12
+        return _words(self._quoted(label.lower() if self._random.random() < 0.35 else label, quoting), role)
 
     def _action(self, verb: Verb) -> tuple[Words, str]:
         random, vocabulary = self._random, self._vocabulary
+        if verb is Verb.SELECT and vocabulary.requests and random.random() < 0.9:
+            return _words(random.choice(vocabulary.requests), Role.TARGET), ""
         if verb is Verb.SELECT:
             label, requests = random.choice([control for control in vocabulary.controls if control[1]])
             return _words(random.choice(requests), Role.TARGET), label
@@ -162,8 +169,10 @@ class GoalWriter:
             subject = random.choice(random.choice([vocabulary.phrases, vocabulary.names, vocabulary.topics])).text
             label = random.choice([subject] * 4 + [f"{subject} {random.randrange(9999)}", str(random.randrange(10**7))])
             label = random.choice(vocabulary.fillers) if verb is Verb.TYPE and random.random() < 0.1 else label
-            is_sentence = label[-1] in ".?!"
-            target = _words(self._quoted(label, 1 if is_sentence else 0.7 if verb is Verb.TYPE else 0.45), Role.TARGET)
+            if random.random() < 0.5:
+                label = random.choice(vocabulary.slots["messages" if verb is Verb.TYPE else "queries"])
+            needs_quotes = label[-1] in ".?!" or CONDITIONAL.search(label, 1)
+            target = _words(self._quoted(label, 1 if needs_quotes else 0.55 if verb is Verb.TYPE else 0.3), Role.TARGET)
         template = self._pick(vocabulary.phrasings["verbs"][verb.name.lower()])
         place = random.choice(vocabulary.fields) if verb is Verb.TYPE and random.random() < 0.7 else self._label()
         slots = {"X": target, "P": self._written(place, Role.PLACE), "O": [(random.choice(_ORDINALS), Role.POSITION)]}
@@ -175,8 +184,10 @@ class GoalWriter:
         form, cue, subjects = trigger.name.lower(), Words(), tuple[Subject, ...]()
         if trigger is Trigger.SHOWN:
             itself = bool(target) and random.random() < 0.5
-            subjects = (Subject(target if itself else random.choice(vocabulary.controls)[0]),)
-            form = "shown_target" if itself and random.random() < 0.7 else "shown"
+            texts = [random.choice(vocabulary.controls)[0], *random.sample(vocabulary.slots["notices"], 2)]
+            subjects = (Subject(target if itself else random.choice(texts)),)
+            form = "shown_awaited" if random.random() < 0.15 else "shown"
+            form = "shown_target" if itself and random.random() < 0.5 else form
             return (
                 form,
                 self._fill(form, Role.CONDITION, X=_words(self._quoted(subjects[0].text, 0.3), Role.CUE)),
@@ -203,6 +214,8 @@ class GoalWriter:
                 cue += _words(self._quoted(subject.text, quote), Role.CUE)
         if random.random() < (0.25 if trigger in (Trigger.OTHER, Trigger.SOUND) else 0.1):
             form += "_alone"
+        elif form in ("topic", "exact") and random.random() < 0.05:
+            form += "_awaited"
         return form, self._fill(form, Role.CONDITION, X=cue), subjects
 
     def _join(self, action: Words, condition: Words, verb: Verb, form: str) -> Words:
@@ -211,6 +224,8 @@ class GoalWriter:
             return self._fill(
                 "delayed", Role.CONDITION, A=action, X=[word for word in condition if word[1] is Role.CUE]
             )
+        if form.endswith("awaited"):
+            return self._fill("awaited", Role.CONDITION, A=action, C=condition)
         if not alone and chance < 0.07:
             return self._fill("waiting", Role.CONDITION, A=action, C=condition)
         if not alone and chance < 0.12 and verb is Verb.PAUSE:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from random import Random
 
 from oncue.senses.hearing import CONTEXT_WORDS
-from oncue.spelling import plain_words, stem
+from oncue.spelling import holds, plain_words
 from oncue_tools.data.vocabulary import Subject, Vocabulary
 
 # Spellings that a recogniser swaps in a word that it does not know.
@@ -45,11 +45,11 @@ class Speaker:
         for _ in range(misses):
             subject = random.choice(subjects)
             moment = self._moment(self._near_miss(subject), has_cue=False)
-            if not any(_occurs(wording, moment.heard) for s in subjects for wording in (s.text, *s.synonyms)):
+            if not any(holds(moment.heard, wording) for s in subjects for wording in (s.text, *s.synonyms)):
                 yield moment
             if exact and subject.synonyms and random.random() < 0.5:
                 moment = self._moment(random.choice(subject.synonyms), has_cue=False)
-                if not any(_occurs(s.text, moment.heard) for s in subjects):
+                if not any(holds(moment.heard, s.text) for s in subjects):
                     yield moment
         subject = random.choice(subjects)
         if subject.allusions and not exact and random.random() < 0.85:
@@ -107,8 +107,3 @@ class Speaker:
             options += [text.removesuffix("ing") + "ed"] * 2 if text.endswith("ing") and len(text) > 6 else []
             options += [f"{words[0]} {random.choice(['new', 'old', 'and'])} {words[1]}"] if len(words) == 2 else []
         return random.choice(options)
-
-
-def _occurs(phrase: str, heard: Sequence[str]) -> bool:
-    wanted, words = (" ".join(map(stem, plain_words(text))) for text in (phrase, " ".join(heard)))
-    return f" {wanted} " in f" {words} "
