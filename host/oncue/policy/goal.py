@@ -198,19 +198,15 @@ def _interpret(text: str, role_scores: Floats, verb_logits: Floats, trigger_logi
         target = next((quote for quote in quoted if target.strip("\"'“”\u2018\u2019") in quote and target), target)
     if trigger is Trigger.SHOWN and target and not cues:  # "tap Skip when it appears"
         cues = (target,)
-    if trigger is Trigger.SHOWN and verb is Verb.TAP and len(cues) == 1 and not target and _ends_on_it(words, roles):
-        target = cues[0]  # "when Skip appears, tap it"
     action = " ".join(word[0] for word, role in zip(words, roles, strict=True) if role <= Role.TARGET)
+    refers_back = not target and plain_words(action)[-1:] in (("it",), ("that",))
+    if trigger is Trigger.SHOWN and verb is Verb.TAP and len(cues) == 1 and refers_back:
+        target = cues[0]  # "when Skip appears, tap it"
     if verb is Verb.OPEN and plain_words(target) == plain_words(action):  # no word of it says to open
         verb = Verb.SELECT
     position, occasion = ordinal(span(Role.POSITION)), max(ordinal(span(Role.OCCASION)) or 1, 1)
     clause = Clause(text, verb, trigger, cues, action, target, span(Role.PLACE), position, occasion)
     return replace(clause, trigger=Trigger.OTHER) if trigger is Trigger.DELAY and not clause.delay_s else clause
-
-
-def _ends_on_it(words: Sequence[re.Match[str]], roles: Sequence[Role]) -> bool:
-    action = [word[0] for word, role in zip(words, roles, strict=True) if role is Role.ACTION]
-    return plain_words(" ".join(action))[-1:] in (("it",), ("that",))
 
 
 def _is_sure(logits: Floats) -> bool:
