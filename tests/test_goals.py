@@ -169,9 +169,24 @@ def test_half_of_a_name_is_another_name(agent):
     assert decide(agent, "open Nora Quist", button("Nora Lund"), scrollable=True) == {swipe(Kind.SWIPE_UP)}
 
 
-@pytest.mark.parametrize(("goal", "checked"), [("turn on Tethering", True), ("turn off Tethering", False)])
-def test_a_switch_is_touched_only_to_change_it(agent, goal, checked):
-    switch = replace(button("Tethering"), checkable=True, checked=checked)
+@pytest.mark.parametrize("checked", [False, True])
+def test_a_toggle_goes_either_way(agent, checked):
+    switch = replace(button("Dark theme"), checkable=True, checked=checked)
+    assert decide(agent, "toggle dark theme", switch) == {Action(action_type=0, coordinate=(300, 125))}
+
+
+@pytest.mark.parametrize(
+    ("goal", "label", "checked"),
+    [
+        ("turn on Tethering", "Tethering", True),
+        ("turn off Tethering", "Tethering", False),
+        ("make the screen dark", "Dark theme", True),
+        ("stop the notifications", "Notifications", False),
+        ("allow pop-ups", "Block pop-ups", False),
+    ],
+)
+def test_a_switch_is_touched_only_to_change_it(agent, goal, label, checked):
+    switch = replace(button(label), checkable=True, checked=checked)
     assert decide(agent, goal, switch) == {COMPLETE}
     assert decide(agent, goal, replace(switch, checked=not checked)) == {Action(action_type=0, coordinate=(300, 125))}
 

@@ -1,7 +1,8 @@
-"""Whether some words bring up a topic. Likeness alone cannot tell a dog among pets from a pear among apples."""
+"""Whether some words imply a claim. Likeness alone cannot tell a dog among pets from a pear among apples."""
 
 from collections.abc import Sequence
 from functools import cached_property
+from math import log
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -9,7 +10,7 @@ from tokenizers import Tokenizer
 from oncue.backends.base import Backend
 
 _CLAIM = "They mention {}."
-_ENTAILED = 1  # among the model's three classes
+_CONTRADICTED, _ENTAILED = 0, 1  # among the model's three classes
 _WORDS, _MAX_TOKENS = 16, 128
 
 
@@ -24,6 +25,14 @@ class Entailment:
         tokenizer.enable_truncation(_MAX_TOKENS)
         return tokenizer
 
+    def _classes(self, words: str, claim: str) -> list[float]:
+        tokens = self._tokenizer.encode(words, claim).ids
+        return [*map(float, self._backend.run("entailment", np.array([tokens], np.int64))[0][0])]
+
     def probability(self, topic: str, heard: Sequence[str]) -> float:
-        tokens = self._tokenizer.encode(" ".join(heard[-_WORDS:]), _CLAIM.format(topic)).ids
-        return float(self._backend.run("entailment", np.array([tokens], np.int64))[0][0, _ENTAILED])
+        return self._classes(" ".join(heard[-_WORDS:]), _CLAIM.format(topic))[_ENTAILED]
+
+    def log_odds(self, words: str, claim: str) -> float:
+        """That the words bear the claim out, rather than deny it."""
+        classes = self._classes(words, claim)
+        return log(classes[_ENTAILED] / classes[_CONTRADICTED])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from oncue import mandarin
 from oncue.backends.base import Backend
@@ -14,6 +14,7 @@ from oncue.policy.menus import menus_among
 from oncue.policy.progress import Progress
 from oncue.policy.ranking import Elements, Ranker, likeness
 from oncue.policy.sentences import SentenceEncoder
+from oncue.policy.switches import as_setting, is_either_way
 from oncue.spelling import plain_words
 from oncue.trajectory import Step
 from oncue_device.actions import WAIT, Kind
@@ -29,6 +30,7 @@ class Relevance:
         self._encoder, self.menus = encoder, set(backend.config.menus)
         self.read = lru_cache(16)(lambda goal: read_plan(goal, encoder, backend))
         self.rank = lru_cache(16)(Ranker(encoder).rank)
+        self._as_setting = lru_cache(16)(partial(as_setting, entailment=self._matcher.entailment))
 
     def warm_up(self, plan: Plan) -> None:
         for clause in [clause for clause in plan if clause.trigger is Trigger.TOPIC][:1]:
@@ -67,8 +69,13 @@ class Relevance:
         listed: Elements = self.rank(clause, observation.state.elements, is_last_chance)
         if progress.app(observation):  # only its own icon beats opening the app directly
             listed = tuple(e for e in listed if e.interactive and plain_words(e.label) == plain_words(clause.target))
-        is_switch = clause.verb in SWITCH_VERBS and any(element.checkable for element in listed[:1])
-        if is_switch and listed[0].checked == (clause.verb is Verb.TURN_ON):
+        is_switch = any(element.checkable for element in listed[:1])
+        if is_switch and clause.verb is Verb.SELECT and not is_either_way(clause):
+            if setting := self._as_setting(clause, listed[0].label):
+                clause, progress, listed = setting, progress.meaning(setting), listed[:1]
+            else:
+                listed = ()
+        if is_switch and clause.verb in SWITCH_VERBS and listed[0].checked == (clause.verb is Verb.TURN_ON):
             return Assessment(observation, progress, (), self._best_match(progress, observation), is_already_set=True)
         return Assessment(observation, progress, listed, self._best_match(progress, observation))
 

@@ -66,7 +66,7 @@ def taps(
 
 @bench.command()
 def requests(
-    table: Annotated[Path, typer.Argument(help="A TSV of screen, sort (control, text or goal), text and label.")],
+    table: Annotated[Path, typer.Argument(help="A TSV of screen, sort (control, on, off, text, goal), text, label.")],
     adapter: AdapterFile = None,
     as_json: AsJson = False,
 ) -> None:
