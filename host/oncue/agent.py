@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from threadpoolctl import threadpool_limits
+
 from oncue.acting import StuckError
 from oncue.backends.base import Backend
 from oncue.explanations import announcement, explanation
@@ -153,7 +155,8 @@ class Agent:
         episode = Episode.model_validate({"goal": text.text, "device": link.serial, **author})
         writer, status = TrajectoryWriter(options.new_folder(), episode), None
         try:
-            outcome, reason = work(text, link, options, writer)
+            with threadpool_limits(1, "blas"):  # NumPy's idle threads spin against the models', and halve their speed
+                outcome, reason = work(text, link, options, writer)
         except KeyboardInterrupt:
             outcome, reason = Outcome.INTERRUPTED, None
         except OnCueError as error:

@@ -22,6 +22,7 @@ from transformers.utils import logging
 
 from oncue import compact
 from oncue.backends.base import TextModel
+from oncue_device.errors import InputError
 
 
 class Vision(nn.Module):
@@ -164,7 +165,10 @@ class SpeechDecoder(nn.Module):
 def frozen(kind: Any, name: str, **placement: Any) -> Any:
     logging.set_verbosity_error()
     logging.disable_progress_bar()
-    return kind.from_pretrained(name, **{"dtype": torch.float32, **placement}).eval().requires_grad_(False)
+    model, loaded = kind.from_pretrained(name, output_loading_info=True, **{"dtype": torch.float32, **placement})
+    if missing := sorted(loaded["missing_keys"]):  # which would be left random
+        raise InputError(f"{name} lacks {len(missing)} of its weights, such as {missing[0]}. Copy the whole model.")
+    return model.eval().requires_grad_(False)
 
 
 class Networks:

@@ -10,10 +10,11 @@ from tokenizers import Tokenizer
 
 from oncue.families import Forms
 from oncue.guesses import Guess
+from oncue.policy.quoting import NEEDS_ESCAPE, Quoted, QuotedTokens
 from oncue_device.actions import Action, Key, Kind, Size, drag, to_pixels
 
-_Slot = Literal["x", "y", "text"]
-_SLOTS: dict[str, _Slot] = {"<x>": "x", "<y>": "y", "<text>": "text"}
+_Slot = Literal["x", "y"] | Quoted
+_AXES: dict[str, _Slot] = {"<x>": "x", "<y>": "y"}
 _MAX_TEXT_TOKENS = 96
 
 
@@ -29,7 +30,7 @@ class _Thread:
 
 class Grammar:
     def __init__(self, forms: Forms, tokenizer: Tokenizer) -> None:
-        self._tokenizer = tokenizer
+        self._tokenizer, self._forms, self._quoted = tokenizer, forms, QuotedTokens(tokenizer)
         self._digits = {self.encode(str(digit))[0]: str(digit) for digit in range(10)}
         self._parts = {sort: self._split(form) for sort, form in forms.items()}
         shared = [parts for parts in self._parts.values() if list(self._parts.values()).count(parts) > 1]
@@ -40,18 +41,12 @@ class Grammar:
         return ids
 
     def _split(self, form: str) -> tuple[int | _Slot, ...]:
-        pieces = re.split(f"({'|'.join(_SLOTS)})", form)
-        return tuple(part for piece in pieces for part in ([_SLOTS[piece]] if piece in _SLOTS else self.encode(piece)))
-
-    @cached_property
-    def _text_tokens(self) -> frozenset[int]:
-        """Those that need no escape in a JSON string, and are not control tokens."""
-        added = self._tokenizer.get_added_tokens_decoder()
-        ids = [token for token in range(self._tokenizer.get_vocab_size()) if token not in added]
-        texts = self._tokenizer.decode_batch([[token] for token in ids])
-        return frozenset(
-            token for token, text in zip(ids, texts, strict=True) if not re.search(r'["\\\x00-\x1f]', text)
-        )
+        head, has_text, tail = form.partition("<text>")
+        if has_text:
+            *tokens, lead = self.encode(head)
+            return *tokens, Quoted(self.decode([lead]), tail)
+        pieces = re.split(f"({'|'.join(_AXES)})", form)
+        return tuple(part for piece in pieces for part in ([_AXES[piece]] if piece in _AXES else self.encode(piece)))
 
     @cached_property
     def openers(self) -> frozenset[int]:
@@ -75,25 +70,24 @@ class Grammar:
 
     def spell(self, action: Action, space: Size) -> list[int] | None:
         """None if no form can say it."""
-        guess, parts = Guess.of(action), self._parts.get(action.key or action.action_type)
+        guess, form = Guess.of(action), self._forms.get(action.key or action.action_type)
+        if form is None or NEEDS_ESCAPE.search(guess.text or ""):
+            return None
         numbers = (number for x, y in guess.points for number in to_pixels((int(x), int(y)), space))
-        tokens = [
-            token
-            for part in parts or ()
-            for token in (
-                [part] if isinstance(part, int) else self.encode(f"{guess.text if part == 'text' else next(numbers)}")
-            )
-        ]
+        tokens = self.encode(re.sub("<[xy]>", lambda _: str(next(numbers)), form).replace("<text>", guess.text or ""))
         place = self.start(space)
         for token in tokens:
             place = place.after(token)
-        return tokens if parts and place.threads else None
+            if not place.threads or place.action:
+                break
+        return tokens if place.threads else None
 
     def within(self, thread: _Thread, space: Size) -> frozenset[int]:
         """The tokens that may go on filling its slot."""
-        if thread.rest[0] == "text":
-            return self._text_tokens if len(thread.filling) < _MAX_TEXT_TOKENS else frozenset()
-        written, limit = self.decode(thread.filling), space[thread.rest[0] == "y"]
+        slot, written = thread.rest[0], self.decode(thread.filling)
+        if isinstance(slot, Quoted):
+            return self._quoted.following(slot, written, must_close=len(thread.filling) > _MAX_TEXT_TOKENS)
+        limit = space[slot == "y"]
         return frozenset(t for t, digit in self._digits.items() if written != "0" and int(written + digit) < limit)
 
     def decode(self, tokens: Sequence[int]) -> str:
@@ -135,10 +129,12 @@ class Place:
         for thread in self.threads:
             if thread.rest[0] == token:
                 yield replace(thread, rest=thread.rest[1:])
-            elif thread.filling and thread.rest[1] == token:
+            elif thread.filling and thread.rest[1:2] == (token,):
                 yield _Thread(thread.sort, thread.rest[2:], (*thread.filled, self.grammar.decode(thread.filling)))
             elif not isinstance(thread.rest[0], int) and token in self.grammar.within(thread, self.space):
-                yield replace(thread, filling=(*thread.filling, token))
+                slot, filling = thread.rest[0], (*thread.filling, token)
+                text = slot.text_in(self.grammar.decode(filling)) if isinstance(slot, Quoted) else None
+                yield _Thread(thread.sort, (), (text,)) if text else replace(thread, filling=filling)
 
     @property
     def action(self) -> Action | None:
