@@ -157,7 +157,8 @@ def test_onnx_and_pytorch_choose_the_same_actions(shipped, onnx_backend, tmp_pat
     observations = [step.observation for episode in find_episodes(tmp_path) for step in read_steps(episode)]
     first, second = ([*map(Policy(backend).decide, observations)] for backend in (shipped, onnx_backend))
     assert [decision.action for decision in first] == [decision.action for decision in second]
-    assert first[0].priorities == pytest.approx(second[0].priorities, abs=0.01)
+    exact, rounded = (np.array([[*one.priorities.values()] for one in made]) for made in (first, second))
+    assert abs(exact - rounded).mean() < 0.01 < abs(exact - np.roll(rounded, 1, 0)).mean()  # the bundle is int8
     assert len({decision.action.action_type for decision in first}) >= 4
 
 
