@@ -3,12 +3,14 @@
 On a GPU, these compare them with `generate` at the size of the published 7B or 8B, and time one:
 
     ONCUE_FULL_SIZE=1 pytest tests/test_families.py -k stock_generate
-    python tests/tiny.py qwen2_5_omni omni-7b && agent bench backbone --model omni-7b
+    python tests/tiny.py qwen2_5_omni omni-7b tokenizer.json && agent bench backbone --model omni-7b
 
-This tokenizer has a token for each byte, which costs `generate` more than us, so that ratio overstates the gain.
+The timing takes Qwen's own tokenizer.json. The tests' token for each byte would cost `generate` more than us.
 """
 
+import json
 import sys
+from pathlib import Path
 
 import torch
 import transformers as hf
@@ -25,12 +27,14 @@ CHAT = (
 FAMILIES = ("qwen2_5_omni", "qwen2_5_vl", "qwen3_vl")
 
 
-def tokenizer():
+def tokenizer(file=None):
     vocabulary = {character: number for number, character in enumerate(sorted(pre_tokenizers.ByteLevel.alphabet()))}
+    model = json.loads(Path(file).read_bytes())["model"] if file else {"vocab": vocabulary, "merges": []}
+    vocabulary, merges = model["vocab"], [*map(tuple, model["merges"])]
     roles = {"image": "<|image_pad|>", "video": "<|video_pad|>", "audio": "<|AUDIO|>", "vision_bos": "<|vision_start|>"}
     roles |= {"vision_eos": "<|vision_end|>", "audio_bos": "<|audio_bos|>", "audio_eos": "<|audio_eos|>"}
     named = {f"{role}_token": token for role, token in roles.items()}
-    made = hf.Qwen2Tokenizer(vocab=vocabulary, merges=[], eos_token="<|im_end|>", extra_special_tokens=named)
+    made = hf.Qwen2Tokenizer(vocab=vocabulary, merges=merges, eos_token="<|im_end|>", extra_special_tokens=named)
     made.add_tokens(MARKERS)
     return made
 
@@ -54,8 +58,8 @@ def sizes(family, full_size):
     )
 
 
-def build(family, full_size=False):
-    words, (text, sections, vision, audio) = tokenizer(), sizes(family, full_size)
+def build(family, full_size=False, vocabulary=None):
+    words, (text, sections, vision, audio) = tokenizer(vocabulary), sizes(family, full_size)
     ids = {token: words.convert_tokens_to_ids(token) for token in MARKERS}
     text |= {"vocab_size": 152_064} if full_size else {"vocab_size": len(words), "initializer_range": 0.3}
     text |= {"rope_parameters": {"rope_type": "default", "rope_theta": 10_000.0, "mrope_section": sections}}
@@ -70,7 +74,8 @@ def build(family, full_size=False):
         config = hf.Qwen2_5OmniThinkerConfig(
             audio_config=audio, vision_config=vision, text_config=text, **marks, **media, **heard
         )
-        processor = hf.Qwen2_5OmniProcessor(**parts, feature_extractor=hf.WhisperFeatureExtractor(feature_size=128))
+        extractor = hf.WhisperFeatureExtractor(feature_size=128, chunk_length=300 if full_size else 30)
+        processor = hf.Qwen2_5OmniProcessor(**parts, feature_extractor=extractor)
         return hf.Qwen2_5OmniThinkerForConditionalGeneration(config), processor
     if family == "qwen2_5_vl":
         config = hf.Qwen2_5_VLConfig(text_config=text, vision_config=vision, **marks, **media)
@@ -86,14 +91,14 @@ def build(family, full_size=False):
     return hf.Qwen3VLForConditionalGeneration(config), hf.Qwen3VLProcessor(**parts)
 
 
-def save(family, folder, seed=0, full_size=False):
+def save(family, folder, seed=0, full_size=False, vocabulary=None):
     torch.manual_seed(seed)
     with torch.device("cuda" if full_size else "cpu"):
-        model, processor = build(family, full_size)
+        model, processor = build(family, full_size, vocabulary)
     model.to(torch.bfloat16 if full_size else torch.float32).save_pretrained(folder)
     processor.save_pretrained(folder)
     return folder
 
 
 if __name__ == "__main__":
-    save(*sys.argv[1:3], full_size=True)
+    save(*sys.argv[1:3], full_size=True, vocabulary=sys.argv[3])

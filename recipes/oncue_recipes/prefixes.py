@@ -31,6 +31,7 @@ _FREE_PREFIXES = 20
 # Of the cached steps; any other sort gets 3%.
 _SHARES = {Kind.NONE: 0.3, Key.MEDIA_PAUSE: 0.08, Kind.TAP: 0.16, Kind.TASK_COMPLETE: 0.08, Kind.TASK_IMPOSSIBLE: 0.06}
 _KEPT = 256  # episodes, and prompts with their media encoded
+_KEPT_OF_A_FAMILY = 16  # of those prompts, which each take tens of MB of the GPU
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ class Prefixes:
         self._backend, self._policy, self._recipe = backend, Policy(backend), recipe
         self._is_compact = backend.config.is_compact
         self._lessons = lru_cache(_KEPT)(lambda episode: lessons_of(Path(episode), self._policy, self._is_compact)[0])
-        self._encoded = lru_cache(_KEPT)(self._encode)
+        self._encoded = lru_cache(_KEPT if self._is_compact else _KEPT_OF_A_FAMILY)(self._encode)
 
     def lesson(self, cached: Cached) -> Lesson:
         return self._lesson(cached.episode, cached.step)

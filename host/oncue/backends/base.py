@@ -45,7 +45,7 @@ class Turn(NamedTuple):
 
 class Prefill(NamedTuple):
     ids: list[int]
-    hidden: Floats
+    projected: Floats  # the last hidden states
     cache: Cache
     given: dict[str, Any]  # what reached the stock decoder, to run it again in training
 
@@ -67,7 +67,7 @@ class Prefiller(Protocol):
     def pads(self) -> Mapping[Medium, int]:
         """The tokens that stand for media."""
 
-    def prefill(self, turn: Turn) -> Prefill: ...
+    def prefill(self, turn: Turn, projection: Floats) -> Prefill: ...
 
 
 class Backend(Protocol):

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import threading
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -13,9 +13,14 @@ from transformers.video_utils import VideoMetadata
 
 from oncue.backends.base import Cache, Prefill, Turn
 from oncue.backends.networks import Decoder, Networks, frozen, keys_and_values
+from oncue.backends.packed import packed_attention
 from oncue.families import FRAMES_A_SECOND, Medium
 from oncue.families.checkpoints import Checkpoint
+from oncue.mel import HOP
+from oncue_device.arrays import Floats
 from oncue_device.errors import InputError
+
+_SPARE_MEL_FRAMES = 4  # of silence, as far as the last frames look ahead. The stock padding is to five minutes.
 
 
 class NativeNetworks(Networks):
@@ -30,6 +35,7 @@ class NativeNetworks(Networks):
     def backbone(self) -> Any:
         on_gpu = {"dtype": torch.bfloat16, "device_map": f"cuda:{os.environ.get('LOCAL_RANK', 0)}"}
         kind, source = getattr(transformers, self.checkpoint.family.model_class), self.checkpoint.source
+        torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each length, and every prompt has its own
         try:
             return frozen(kind, source, **(on_gpu if torch.cuda.is_available() else {}))
         except (OSError, ValueError, RuntimeError) as error:
@@ -75,29 +81,32 @@ class NativeNetworks(Networks):
         ]
         return str(self.processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False))
 
-    def inputs(self, turn: Turn) -> Any:
-        """The stock processor's."""
+    def inputs(self, turn: Turn, is_stock: bool = True) -> Any:
+        """The processor's. Unlike a stock call, ours prepares pictures on the model's device, and pads sound little."""
         names = {"image": "images", "video": "videos", "audio": "audio"}
         media = {names[sort]: [p for s, p in turn.parts if s == sort] for sort, _ in turn.parts if sort != "text"}
-        options: dict[str, Any] = {"images_kwargs": {"do_resize": False}}
+        pictures = {"do_resize": False} | ({} if is_stock else {"device": self.backbone.device})
+        options: dict[str, Any] = {"images_kwargs": pictures}
+        if not is_stock and (sounds := media.get("audio")):
+            options["audio_kwargs"] = {"max_length": (max(map(len, sounds)) // HOP + _SPARE_MEL_FRAMES) * HOP}
         if clips := media.get("videos"):
             timings = [VideoMetadata(len(c), FRAMES_A_SECOND, frames_indices=list(range(len(c)))) for c in clips]
-            options["videos_kwargs"] = {"do_resize": False, "do_sample_frames": False, "video_metadata": timings}
+            options["videos_kwargs"] = pictures | {"do_sample_frames": False, "video_metadata": timings}
         inputs = self.processor(text=[self.text(turn)], **media, **options, return_tensors="pt")
         return inputs.to(self.backbone.device, self.backbone.dtype)
 
     @torch.no_grad()
-    def prefill(self, turn: Turn) -> Prefill:
+    def prefill(self, turn: Turn, projection: Floats) -> Prefill:
         """The stock forward pass, so that media and their positions are handled as the checkpoint expects."""
-        model, inputs, given = self.backbone.model, self.inputs(turn), dict[str, Any]()
-        on_call = self.decoder.model.register_forward_pre_hook
-        with self._prefilling, on_call(lambda _, __, named: given.update(named), with_kwargs=True):
+        model, inputs, given = self.backbone.model, self.inputs(turn, is_stock=False), dict[str, Any]()
+        on_call = partial(self.decoder.model.register_forward_pre_hook, with_kwargs=True)
+        with self._prefilling, packed_attention(model), on_call(lambda _, __, named: given.update(named)):
             model.rope_deltas = None
             output = model(**inputs, use_cache=True)
             shift = 0 if model.rope_deltas is None else int(model.rope_deltas.item())
         return Prefill(
             inputs["input_ids"][0].tolist(),
-            output.last_hidden_state[0].float().cpu().numpy(),
+            (output.last_hidden_state[0].float() @ torch.from_numpy(projection).to(model.device)).cpu().numpy(),
             Cache(keys_and_values(output.cache), shift),
             given | {"cache": None},
         )

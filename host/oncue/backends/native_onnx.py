@@ -70,7 +70,7 @@ class NativeOnnxBackend(OnnxBackend):
             later = [places + np.array([[number * step], [0], [0]]) for number, (_, places) in enumerate(pictures)]
             yield "", (np.concatenate([seen for seen, _ in pictures], 1), np.concatenate(later, 1))
 
-    def prefill(self, turn: Turn) -> Prefill:
+    def prefill(self, turn: Turn, projection: Floats) -> Prefill:
         layout, spans = self._layout, list[_Span]()
         text = layout.frame[0] + turn.system + layout.frame[1]
         for sort, content in turn.parts:
@@ -89,7 +89,8 @@ class NativeOnnxBackend(OnnxBackend):
             positions.append(at + places)
             at += int(places.max()) + 1
         empty = Cache(self.empty_cache().tensors, at - len(ids))
-        return Prefill(ids, *self._decode(empty, np.concatenate(embeddings, 1), np.concatenate(positions, 1)), {})
+        hidden, cache = self._decode(empty, np.concatenate(embeddings, 1), np.concatenate(positions, 1))
+        return Prefill(ids, hidden @ projection, cache, {})
 
     def _for_layers(self, embeddings: Floats) -> Floats:
         """Text adds nothing after the first."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
@@ -21,7 +22,7 @@ def _to_numpy(tensor: torch.Tensor) -> Floats:
     return tensor.float().cpu().numpy()
 
 
-def logits_among(head: torch.Tensor, hidden: torch.Tensor, tokens: list[int] | torch.Tensor | None) -> torch.Tensor:
+def logits_among(head: torch.Tensor, hidden: torch.Tensor, tokens: torch.Tensor | None) -> torch.Tensor:
     if tokens is None:
         return hidden @ head.T
     is_most = len(tokens) > len(head) / 2  # whose rows it would be dearer to copy
@@ -71,7 +72,8 @@ class TorchBackend:
 
     def logits(self, hidden: Floats, among: Sequence[int] | None = None) -> Floats:
         head = self.networks.output_head
-        return _to_numpy(logits_among(head, torch.from_numpy(hidden).to(head), None if among is None else list(among)))
+        tokens = None if among is None else torch.from_numpy(np.array(among, np.int64))  # a long list indexes slowly
+        return _to_numpy(logits_among(head, torch.from_numpy(hidden).to(head), tokens))
 
     def run(self, graph: Graph, *inputs: NDArray[Any]) -> Sequence[NDArray[Any]]:
         network = self._part(graph)

@@ -14,7 +14,8 @@ from oncue.media import spread
 from oncue.observation import Hindsight, Observation, Picture
 from oncue.policy.assessment import Assessment
 from oncue.policy.channels import counters
-from oncue.policy.grammar import Grammar, Place
+from oncue.policy.decoding import Choices
+from oncue.policy.grammar import Grammar
 from oncue.policy.prompt import Patch, Source, Token
 from oncue.policy.reader import Grid, Reading
 from oncue.trajectory import Step
@@ -90,7 +91,7 @@ class NativeDialect:
     def read(self, assessment: Assessment) -> Reading:
         observation = assessment.observation
         turn, grid = self.turn(observation, assessment.hindsight)
-        ids, hidden, cache, given = self._prefiller.prefill(turn)
+        ids, projected, cache, given = self._prefiller.prefill(turn, self._backend.table("projection"))
         sources = {pad: _SOURCES[medium] for medium, pad in self._prefiller.pads.items()}
         # Media tokens all have one id, so they are named by their content, or two steps would seem to share a prefix.
         digest = hashlib.sha256(repr((observation.screen, observation.clip)).encode() + observation.audio.tobytes())
@@ -103,13 +104,13 @@ class NativeDialect:
         for n in [n for n, token in enumerate(tokens) if token.source == "screen"][grid[0] * grid[1] :]:
             tokens[n] = Token(Patch((told and told.screen) or content, 0, n), "hindsight")
         window = self._backend.embed(ids[-self._backend.config.method.window :])
-        return Reading(tokens, cache, hidden @ self._backend.table("projection"), window, grid, lambda: given)
+        return Reading(tokens, cache, projected, window, grid, lambda: given)
 
     def direct_features(self, assessment: Assessment) -> Floats:
         history = assessment.observation.history
         return counters(len(history), len(history))
 
-    def choices(self, assessment: Assessment, grid: Grid, guarded: bool = True) -> Place:
+    def choices(self, assessment: Assessment, grid: Grid, guarded: bool = True) -> Choices:
         return self._grammar.start(self._space(grid), self._method.reasoning)
 
     def spell(self, action: Action, assessment: Assessment, grid: Grid, reasoning: str = "") -> list[int]:

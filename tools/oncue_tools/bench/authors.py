@@ -34,8 +34,10 @@ def stock_step(
     """`inputs` are the stock model's, and `layout` says which of their tokens are which. It stops as early as we do."""
     model, length = backend.networks.backbone, len(layout.tokens)
     model.model.rope_deltas = None
-    hidden = model.model(**inputs).last_hidden_state[0].float().cpu().numpy()
-    features = backbone_features(replace(layout, projected=hidden @ backend.table("projection")))
+    hidden = model.model(**inputs).last_hidden_state[0].float()
+    features = backbone_features(
+        replace(layout, projected=(hidden @ backend.heads.projection.to(hidden)).cpu().numpy())
+    )
     residual = backend.run("focus", np.concatenate([features, dialect.direct_features(assessment)])[None])[0][0]
     places: list[Choices] = [dialect.choices(assessment, layout.grid)]
 
