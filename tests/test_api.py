@@ -9,6 +9,7 @@ from pathlib import Path
 import anyio
 import pytest
 from mcp import Client, StdioServerParameters
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import oncue
 
@@ -28,6 +29,16 @@ def driven(stage, agent, tmp_path):
     yield connect
     for driver in drivers:
         driver.close()
+
+
+def test_a_run_holds_numpy_to_one_thread_and_then_gives_the_rest_back(stage):
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    during = []
+    with threadpool_limits(2, "blas"):
+        stage().run("go home", on_step=lambda *_: during.append(threads()))
+        assert during[0] == {1} and 2 in threads()
 
 
 def test_stepping_by_hand_passes_the_guard(driven):

@@ -169,6 +169,18 @@ def test_half_of_a_name_is_another_name(agent):
     assert decide(agent, "open Nora Quist", button("Nora Lund"), scrollable=True) == {swipe(Kind.SWIPE_UP)}
 
 
+def test_a_request_is_done_once_it_opens_a_page_that_has_a_switch_of_that_name(agent):
+    tap, switch = Action(action_type=0, coordinate=(300, 125)), replace(button("Notifications", 300), checkable=True)
+    seen = Observation("show my notifications", None, DeviceState(elements=(switch,)), history=(tap,), changed=True)
+    assert agent.policy.decide(seen).action == COMPLETE
+
+
+def test_a_switch_that_is_right_after_a_delay_lets_the_goal_go_on(agent):
+    state = DeviceState(elements=(replace(button("Dark theme"), checkable=True, checked=True),))
+    seen = Observation("in 5 seconds turn on Dark theme, then go home", None, state)
+    assert [agent.policy.decide(replace(seen, time_s=at)).action.action_type for at in (1, 6)] == [Kind.NONE, Kind.HOME]
+
+
 @pytest.mark.parametrize("checked", [False, True])
 def test_a_toggle_goes_either_way(agent, checked):
     switch = replace(button("Dark theme"), checkable=True, checked=checked)
@@ -183,6 +195,8 @@ def test_a_toggle_goes_either_way(agent, checked):
         ("make the screen dark", "Dark theme", True),
         ("stop the notifications", "Notifications", False),
         ("allow pop-ups", "Block pop-ups", False),
+        ("check off buy milk", "Buy milk", True),
+        ("sort by distance", "Distance", True),
     ],
 )
 def test_a_switch_is_touched_only_to_change_it(agent, goal, label, checked):

@@ -13,7 +13,7 @@ _NAME = "oncue_flash"  # for a name with "flash" in it, an encoder passes its wi
 
 
 def _attend(module: object, query: Tensor, key: Tensor, value: Tensor, **given: Any) -> tuple[Any, None]:
-    query, key, value = (part[0].transpose(0, 1) for part in (query, key, value))
+    query, key, value = (part[0].transpose(0, 1).contiguous() for part in (query, key, value))
     bounds, longest = given["cu_seq_lens_q"].int(), given["max_length_q"]
     return varlen_attn(query, key, value, bounds, bounds, longest, longest, scale=given["scaling"]), None
 

@@ -40,10 +40,6 @@ class Progress:
     def next_clause(self, observation: Observation) -> "Progress":
         return Progress(self.plan, self.index + 1, began_s=observation.time_s)
 
-    def meaning(self, clause: Clause) -> "Progress":
-        """With the present clause read as that one."""
-        return replace(self, plan=(*self.plan[: self.index], clause, *self.plan[self.index + 1 :]))
-
     def inside(self, menu: str) -> "Progress":
         """Inside a menu, the clause starts afresh."""
         return replace(self, actions=(), opened=(*self.opened, menu))

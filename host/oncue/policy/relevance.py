@@ -8,16 +8,17 @@ from oncue import mandarin
 from oncue.backends.base import Backend
 from oncue.observation import Observation
 from oncue.policy.assessment import Assessment
-from oncue.policy.goal import SWITCH_VERBS, Clause, Plan, Trigger, Verb, awaiting_sound, read_plan
+from oncue.policy.goal import HEARD, SWITCH_VERBS, Clause, Plan, Trigger, Verb, awaiting_sound, read_plan
 from oncue.policy.matching import SCALES, Match, Matcher
 from oncue.policy.menus import menus_among
 from oncue.policy.progress import Progress
 from oncue.policy.ranking import Elements, Ranker, likeness
 from oncue.policy.sentences import SentenceEncoder
-from oncue.policy.switches import as_setting, is_either_way
+from oncue.policy.switches import is_either_way, wants_on
 from oncue.spelling import plain_words
 from oncue.trajectory import Step
 from oncue_device.actions import WAIT, Kind
+from oncue_device.tree import Element
 
 _NEGATIONS = {"not", "no", "dont", "isnt", "never", "nor"}
 _ANSWER_CANDIDATES = 3
@@ -30,7 +31,7 @@ class Relevance:
         self._encoder, self.menus = encoder, set(backend.config.menus)
         self.read = lru_cache(16)(lambda goal: read_plan(goal, encoder, backend))
         self.rank = lru_cache(16)(Ranker(encoder).rank)
-        self._as_setting = lru_cache(16)(partial(as_setting, entailment=self._matcher.entailment))
+        self._wants_on = lru_cache(16)(partial(wants_on, entailment=self._matcher.entailment))
 
     def warm_up(self, plan: Plan) -> None:
         for clause in [clause for clause in plan if clause.trigger is Trigger.TOPIC][:1]:
@@ -52,7 +53,8 @@ class Relevance:
 
     def assess(self, observation: Observation, progress: Progress | None = None) -> Assessment:
         found = self._assess(observation, progress or self.begin(observation))
-        is_needless = found.is_already_set and (found.clause.trigger is Trigger.NOW or found.is_mentioned)
+        is_due = found.is_mentioned or (found.clause.trigger not in HEARD and found.has_any_evidence)
+        is_needless = found.is_already_set and is_due
         if not found.progress.is_last and (is_needless or found.progress.has_had_effect(observation)):
             return self.assess(observation, found.progress.next_clause(observation))
         unopened = self.menus.difference(found.progress.opened)
@@ -69,15 +71,20 @@ class Relevance:
         listed: Elements = self.rank(clause, observation.state.elements, is_last_chance)
         if progress.app(observation):  # only its own icon beats opening the app directly
             listed = tuple(e for e in listed if e.interactive and plain_words(e.label) == plain_words(clause.target))
-        is_switch = any(element.checkable for element in listed[:1])
-        if is_switch and clause.verb is Verb.SELECT and not is_either_way(clause):
-            if setting := self._as_setting(clause, listed[0].label):
-                clause, progress, listed = setting, progress.meaning(setting), listed[:1]
-            else:
-                listed = ()
-        if is_switch and clause.verb in SWITCH_VERBS and listed[0].checked == (clause.verb is Verb.TURN_ON):
-            return Assessment(observation, progress, (), self._best_match(progress, observation), is_already_set=True)
-        return Assessment(observation, progress, listed, self._best_match(progress, observation))
+        found = Assessment(observation, progress, listed, self._best_match(progress, observation))
+        return self._minding_state(found, listed[0]) if listed and listed[0].checkable else found
+
+    def _minding_state(self, found: Assessment, switch: Element) -> Assessment:
+        """A switch is listed only if a tap would set it as wanted."""
+        clause, is_untouched = found.clause, not any(action.coordinate for action in found.progress.actions)
+        if clause.verb in SWITCH_VERBS:
+            wanted: bool | None = clause.verb is Verb.TURN_ON
+        elif clause.verb is Verb.SELECT and is_untouched and not is_either_way(clause.action):
+            wanted = self._wants_on(clause.action, switch.label)
+        else:
+            return found
+        is_set = wanted == switch.checked
+        return replace(found, listed=(), is_already_set=is_set) if is_set or wanted is None else found
 
     def _best_match(self, progress: Progress, observation: Observation) -> Match:
         clause = progress.clause

@@ -1,27 +1,29 @@
 """Which way a request wants a switch, so that "stop the notifications" never turns them on."""
 
 import re
-from dataclasses import replace
 
 from oncue.policy.entailment import Entailment
-from oncue.policy.goal import Clause, Verb
-from oncue.spelling import plain_words
+from oncue.policy.ranking import share_within
 
-_EITHER_WAY = {"toggle", "flip"}
-_NEGATIVE = re.compile(
-    r"(?:block|hide|mute|disable|skip|no|never|don.t|do not) (.+)"
-)  # two negatives confuse the model
+_EITHER_WAY = re.compile(r"\b(toggle|flip|invert|switch|change)\b(?!.*\b(to|on|off)\b)", re.IGNORECASE)
+# Wording that misleads the model.
+_TICKS = re.compile(r"\b(check|tick|cross|mark)\b.*\boff\b", re.IGNORECASE)
+_UNDOES = re.compile(r"\b(un(tick|check|like|star|select)|deselect)\b", re.IGNORECASE)
+_NEGATIVE = re.compile(r"(?:block|hide|mute|disable|skip|no|never|don.t|do not) (.+)")
 _SURE = 1.5  # log-odds
 
 
-def is_either_way(request: Clause) -> bool:
-    return not _EITHER_WAY.isdisjoint(plain_words(request.action)[:2])
+def is_either_way(request: str) -> bool:
+    return bool(_EITHER_WAY.search(request))
 
 
-def as_setting(request: Clause, label: str, entailment: Entailment) -> Clause | None:
-    """The request as "turn on" or "turn off" that switch. None if it could be either."""
+def wants_on(request: str, label: str, entailment: Entailment) -> bool | None:
+    """None if it is unclear."""
+    if _TICKS.search(request) or _UNDOES.search(request):
+        return not _UNDOES.search(request)
     negated = _NEGATIVE.fullmatch(label.lower())
     name = negated[1] if negated else label.lower()
-    on, off = (entailment.log_odds(request.action, f"Turn {state} {name}.") for state in ("on", "off"))
-    verb = Verb.TURN_ON if (on > off) != bool(negated) else Verb.TURN_OFF
-    return replace(request, verb=verb, target=label) if abs(on - off) >= _SURE else None
+    on, off = (entailment.log_odds(request, f"Turn {state} {name}.") for state in ("on", "off"))
+    if abs(on - off) >= _SURE:
+        return (on > off) != bool(negated)
+    return True if share_within(label, request) == 1 else None  # it just names a choice, as "sort by distance" does
