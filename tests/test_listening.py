@@ -153,6 +153,16 @@ def test_a_sentence_that_is_written_twice_at_once_is_heard_once(agent, monkeypat
     assert plain_words(" ".join(hearing.words()[0])).count("voting") == 1
 
 
+def test_a_phrase_that_recurs_loses_no_words_where_the_window_rolls(agent):
+    places = ("kitchen", "garden", "library", "station", "market", "church", "forest", "castle", "school", "river")
+    text = " and ".join(f"it was here that we first saw the {place}" for place in places)
+    hearing, samples = Hearing(agent.recogniser), np.pad(speak(text), (0, SAMPLE_RATE))
+    for start in range(0, len(samples), SAMPLE_RATE // 2):
+        hearing.feed(samples[start : start + SAMPLE_RATE // 2])
+        hearing.listen()
+    assert tuple(word for word in plain_words(" ".join(hearing.words()[0])) if word in places) == places
+
+
 def test_words_that_have_been_taken_never_come_again(agent):
     """Whisper keeps changing its mind about the start of this sentence."""
     hearing, taken = Hearing(agent.recogniser), []

@@ -32,6 +32,13 @@ _ECHO_WORDS, _WORDS_A_SECOND = 4, 6
 CONTEXT_WORDS = 24  # shown to the policy before the new ones
 
 
+def _agreed(before: Sequence[str], after: Sequence[str]) -> int:
+    """How far into `after` the two match."""
+    return max(
+        (block.b + block.size for block in aligned(before, after).get_matching_blocks() if block.size), default=0
+    )
+
+
 class Hearing:
     def __init__(self, recogniser: Recogniser, language: Language = "en", cues: Sequence[str] = ()) -> None:
         self._recogniser, self.language = recogniser, language
@@ -42,6 +49,7 @@ class Hearing:
         self._voiced = self._quiet = self._unheard = 0  # in chunks
         self._latest = Transcript()
         self._believed = (0, 0)  # the words and the chunks of the last pass with no echo
+        self._passes: dict[int, list[str]] = {}  # each one's candidate, by the chunks that it heard
         self._earlier: list[str] = []  # from before this window
         self._overlapping: list[str] = []  # the last window's final words, which this one may repeat
         self._candidate: list[str] = []  # after `_earlier`, as the last pass heard them
@@ -106,9 +114,8 @@ class Hearing:
         words = self._respeller.words(self._latest, is_cut_off=self._quiet < _HOP)
         previous, self._candidate = self._candidate, self._joined(self._without_echo(words))
         # On audio that stops mid-word Whisper guesses the rest, so words count once two passes agree.
-        blocks = aligned(previous, self._candidate).get_matching_blocks()
-        agreed = max((block.b + block.size for block in blocks if block.size), default=0)
-        self._settled = self._candidate if final else self._candidate[:agreed]
+        self._settled = self._candidate if final else self._candidate[: _agreed(previous, self._candidate)]
+        self._passes[len(self._window)] = self._candidate
 
     def _without_echo(self, words: Sequence[str]) -> Sequence[str]:
         """Whisper may write a sentence twice, which would be a second mention. Nobody could have said it so fast."""
@@ -123,22 +130,26 @@ class Hearing:
 
     def _joined(self, words: Sequence[str]) -> list[str]:
         """The overlap's words once, and without the fragment that the cut may have left at the start."""
-        anchor = aligned(self._overlapping, words[:6]).find_longest_match()
+        anchor = aligned(words[:6], self._overlapping).find_longest_match()  # a tie drops the fewest new words
         if not anchor.size:
             return [*self._overlapping, *words]
-        return [*self._overlapping[: anchor.a], *words[anchor.b :]]
+        return [*self._overlapping[: anchor.b], *words[anchor.a :]]
 
     def _roll(self) -> None:
         start = len(self._window) - _OVERLAP - _LEAD_IN
         loudness = [float(np.square(chunk).sum()) for chunk in self._window[start : start + _LEAD_IN]]
-        split = max(0, len(self._candidate) - _OVERLAP_WORDS)
+        # What was said before the cut is not heard again, so a phrase that recurs must not be joined to it.
+        before_cut = next((words for chunks, words in reversed(self._passes.items()) if chunks <= start), [])
+        split = max(
+            0, min(_agreed(before_cut, self._candidate) - 2, len(self._settled)), len(self._candidate) - _OVERLAP_WORDS
+        )
         earlier, overlapping = self._earlier + self._candidate[:split], self._candidate[split:]
         settled = self._settled[split:]
         self._start_window(self._window[start + int(np.argmin(loudness)) :], earlier, overlapping)
         self._settled = settled
 
     def _start_window(self, chunks: list[Floats], earlier: list[str], overlapping: list[str]) -> None:
-        self._window, self._latest, self._believed = chunks, Transcript(), (0, 0)
+        self._window, self._latest, self._believed, self._passes = chunks, Transcript(), (0, 0), {}
         self._respeller.forget()
         self._earlier, self._overlapping, self._candidate, self._settled = earlier, overlapping, overlapping, []
 
