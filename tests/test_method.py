@@ -196,6 +196,10 @@ def test_whisper_matches_the_stock_model(shipped, onnx_backend, networks, speech
     stock = networks.whisper(torch.from_numpy(stock_mel), decoder_input_ids=torch.from_numpy(tokens)).logits[0, 3:]
     np.testing.assert_allclose(ours, (stock + networks.speech_decoder.banned).log_softmax(-1).amax(-1), atol=1e-3)
 
+    sampled = shipped.run("speech_encoder", stock_mel[..., : len(samples) // 160 + 30])
+    assert sampled[0].size < 300 and np.exp(sampled[0]).sum() == pytest.approx(1500, abs=15)
+    np.testing.assert_allclose(shipped.run("speech_decoder", tokens, np.arange(3, 6), *sampled)[1], ours, atol=0.05)
+
     exact = Recogniser(shipped)
     plain = exact.transcribe(samples)
     assert plain.words[:3] == ("The", "library", "opens") == Recogniser(onnx_backend).transcribe(samples).words[:3]

@@ -16,7 +16,8 @@ from torch.nn.functional import avg_pool1d, gelu, linear, scaled_dot_product_att
 from oncue.backends.base import Turn
 from oncue.backends.native import NativeNetworks
 from oncue.backends.native_onnx import patches_of
-from oncue.backends.networks import Decoder, attend, projections
+from oncue.backends.networks import Decoder
+from oncue.backends.whisper import attend, projections
 from oncue.families import FRAMES_A_SECOND, Layout
 from oncue_device.errors import InputError
 from oncue_export.tracing import FREE, Writer

@@ -90,7 +90,7 @@ def _speech(writer: Writer, networks: Networks) -> None:
         return {"tokens": tokens, "rows": torch.arange(3, length), "audio": audio}
 
     writer.graph("speech_encoder", networks.speech_encoder, lambda n: {"mel": mel(n)}, mel={2: FREE})
-    audio = [{3: FREE}, {2: FREE}] * len(networks.speech_encoder.readers)
+    audio = [{3: FREE}, *[{3: FREE}, {2: FREE}] * len(networks.speech_encoder.readers)]
     writer.graph("speech_decoder", networks.speech_decoder, heard, tokens={1: FREE}, rows={0: FREE}, audio=audio)
 
 

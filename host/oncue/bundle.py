@@ -13,7 +13,7 @@ from oncue.adapter import AdapterConfig
 from oncue.families import Layout
 from oncue_device.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST_FILE, GRAPH_FILE = "manifest.json", "model.onnx"
 Precision = Literal["fp32", "fp16", "int8", "int4"]
 

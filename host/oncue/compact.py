@@ -14,4 +14,3 @@ SHIPPED_ADAPTER = Path(__file__).parent / "assets" / "compact.safetensors"
 SCREEN_TILE = 256
 CLIP_TILE = 128
 CLIP_FRAMES = 2
-RECOGNISER_CONTEXT_S = 12  # Whisper's encoder, cut from 30 s

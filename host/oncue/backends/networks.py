@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
-from torch.nn.functional import gelu, scaled_dot_product_attention
 from transformers import (
     AutoModel,
     AutoModelForImageTextToText,
@@ -22,6 +21,7 @@ from transformers.utils import logging
 
 from oncue import compact
 from oncue.backends.base import TextModel
+from oncue.backends.whisper import SpeechDecoder, SpeechEncoder
 from oncue_device.errors import InputError
 
 
@@ -100,66 +100,6 @@ class Classifier(nn.Module):
     def forward(self, tokens: Tensor) -> tuple[Tensor]:
         """Each class's probability."""
         return (self.model(input_ids=tokens).logits.softmax(-1),)
-
-
-def _heads(states: Tensor, attention: Any) -> Any:
-    return states.unflatten(-1, (attention.num_heads, attention.head_dim)).transpose(1, 2)
-
-
-def attend(attention: Any, hidden: Tensor, keys: Tensor, values: Tensor, causal: bool = False) -> Any:
-    queries = _heads(attention.q_proj(hidden), attention)
-    mixed = scaled_dot_product_attention(queries, keys, values, is_causal=causal)
-    return attention.out_proj(mixed.transpose(1, 2).flatten(2))
-
-
-def projections(attention: Any, hidden: Tensor) -> tuple[Tensor, Tensor]:
-    return _heads(attention.k_proj(hidden), attention), _heads(attention.v_proj(hidden), attention)
-
-
-class SpeechEncoder(nn.Module):
-    """Whisper's encoder on less than the 30 s that the stock class insists on."""
-
-    def __init__(self, whisper: Any) -> None:
-        super().__init__()
-        self.encoder = whisper.model.encoder
-        self.readers = nn.ModuleList(layer.encoder_attn for layer in whisper.model.decoder.layers)
-
-    def forward(self, mel: Tensor) -> tuple[Tensor, ...]:
-        """Log-mel [1, 80, frames] to the keys, transposed, and the values that each decoder layer reads."""
-        hidden = gelu(self.encoder.conv2(gelu(self.encoder.conv1(mel)))).transpose(1, 2)
-        hidden = hidden + self.encoder.embed_positions.weight[: hidden.shape[1]]
-        for layer in self.encoder.layers:
-            hidden = layer(hidden, None)
-        hidden = self.encoder.layer_norm(hidden)
-        pairs = (projections(reader, hidden) for reader in self.readers)
-        return tuple(tensor for keys, values in pairs for tensor in (keys.mT, values))
-
-
-class SpeechDecoder(nn.Module):
-    """Whisper's decoder over a whole transcript at once, which is how a draft is verified."""
-
-    def __init__(self, whisper: Any) -> None:
-        super().__init__()
-        self.decoder, self.head = whisper.model.decoder, whisper.proj_out
-        banned = torch.zeros(whisper.config.vocab_size)
-        banned[whisper.generation_config.suppress_tokens] = -torch.inf  # sound effects, music notes
-        banned[whisper.config.eos_token_id + 1 :] = -torch.inf  # timestamps and task markers
-        self.banned = nn.Buffer(banned)
-
-    def forward(self, tokens: Tensor, rows: Tensor, audio: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """The likeliest next token and its log-probability at each of the positions `rows`."""
-        hidden = self.decoder.embed_tokens(tokens) + self.decoder.embed_positions.weight[: tokens.shape[1]]
-        for layer, keys, values in zip(self.decoder.layers, audio[::2], audio[1::2], strict=True):
-            normed = layer.self_attn_layer_norm(hidden)
-            own = projections(layer.self_attn, normed)
-            hidden = hidden + attend(layer.self_attn, normed, *own, causal=True)
-            # Spelt out, so that no pass scales or transposes the long keys again.
-            reader = layer.encoder_attn
-            queries = _heads(reader.q_proj(layer.encoder_attn_layer_norm(hidden)), reader) * reader.head_dim**-0.5
-            hidden = hidden + reader.out_proj(((queries @ keys).softmax(-1) @ values).transpose(1, 2).flatten(2))
-            hidden = hidden + layer.fc2(gelu(layer.fc1(layer.final_layer_norm(hidden))))
-        logits = self.head(self.decoder.layer_norm(hidden[0, rows])) + self.banned
-        return logits.argmax(-1), logits.log_softmax(-1).amax(-1)
 
 
 def frozen(kind: Any, name: str, **placement: Any) -> Any:

@@ -7,7 +7,6 @@ from typing import Literal
 
 import numpy as np
 
-from oncue import compact
 from oncue.backends.base import Backend, token_id
 from oncue.mandarin import WORD
 from oncue.mel import HOP, log_mel
@@ -17,6 +16,7 @@ Language = Literal["en", "zh"]
 
 _MAX_TOKENS_A_SECOND = 12  # faster than anyone speaks
 _MAX_TOLD_TOKENS = 64
+_SILENT_FRAMES = 30  # after the sound; the encoder supplies the rest of its 30 s
 _MIN_MEAN_LOGPROB = -1.2  # under this, Whisper is guessing
 
 
@@ -62,7 +62,7 @@ class Recogniser:
 
     def transcribe(self, samples: Floats, draft: Sequence[int] = (), language: Language = "en") -> Transcript:
         """The greedy transcript. A draft makes it faster, and changes it only by rounding."""
-        mel = log_mel(samples, self._filters, compact.RECOGNISER_CONTEXT_S * SAMPLE_RATE // HOP)
+        mel = log_mel(samples, self._filters, len(samples) // HOP + _SILENT_FRAMES)
         audio = self._backend.run("speech_encoder", mel[None])
         marks = ("startoftranscript", language, "transcribe", "notimestamps")
         opening = [token_id(self._tokenizer, f"<|{mark}|>") for mark in marks]
