@@ -47,7 +47,7 @@ def test_truncated_mismatched_and_newer_bundles_are_refused_by_name(bundles, ada
     manifest = json.loads((adapter / MANIFEST_FILE).read_text())
     with pytest.raises(InputError, match="only an adapter"):
         Model.choose(str(adapter))
-    for change, named in [({"sources": {}}, "not exported for"), ({"format_version": 3}, "bundle format 3")]:
+    for change, named in [({"sources": {}}, "not exported for"), ({"format_version": 4}, "bundle format 4")]:
         (adapter / MANIFEST_FILE).write_text(json.dumps(manifest | change))
         with pytest.raises(InputError, match=named):
             Model.choose(str(bundles / "whole"), adapter)

@@ -9,6 +9,7 @@ from rapidfuzz.fuzz import partial_ratio as alike
 
 from oncue.media import read_audio, to_pcm
 from oncue.observation import Observation
+from oncue.policy.policy import Policy
 from oncue.senses.hearing import Hearing
 from oncue.senses.recogniser import Transcript
 from oncue.senses.respelling import Respeller
@@ -41,6 +42,15 @@ def pauses_at(agent, goal, moments):
             assert action == press(Key.MEDIA_PAUSE)
             return seconds
     return None
+
+
+def test_the_backbone_is_spared_most_words_that_can_only_be_waited_through(agent):
+    policy, state = Policy(agent.backend), DeviceState(playback=Playback.PLAYING)
+    idle, cued = (
+        policy.relevance.assess(Observation("pause when they mention rain", None, state, heard=(word,), new_words=1))
+        for word in ("seven", "rain")
+    )
+    assert [policy.is_due(step) for step in (idle, idle, cued, cued, idle)] == [True, False, True, True, False]
 
 
 def music(seconds):

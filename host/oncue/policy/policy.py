@@ -1,5 +1,6 @@
 """The policy: a frozen backbone steered by the FocusGUI adapter, on any backend."""
 
+import time
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Protocol
@@ -21,6 +22,8 @@ from oncue_device.actions import WAIT, Action
 from oncue_device.arrays import Floats
 from oncue_device.errors import InputError
 from oncue_device.state import DeviceState
+
+_FORCED_WAIT_S = 2.0
 
 
 class Decider(Protocol):
@@ -62,6 +65,7 @@ class Policy:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._decoded: tuple[Reading, Choices, bytes, Choices] | None = None  # the last question, and its answer
+        self._asked_at = float("-inf")
 
     @cached_property
     def relevance(self) -> Relevance:
@@ -89,6 +93,11 @@ class Policy:
         return self.dialect.prepare(assessment)
 
     def is_due(self, assessment: Assessment) -> bool:
+        """Where it could only wait, asking would just hold up hearing. It is asked now and then, for its priorities."""
+        is_forced = self.reads_ahead and assessment.observation.new_words and self.only_choice(assessment) == WAIT
+        if is_forced and time.monotonic() - self._asked_at < _FORCED_WAIT_S:
+            return False
+        self._asked_at = time.monotonic()
         return True
 
     def decide(self, observation: Observation, progress: Progress | None = None) -> Decision:

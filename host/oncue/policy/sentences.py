@@ -1,6 +1,7 @@
 """The sentence encoder, which judges meaning for the compact backbone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 from cachetools import LRUCache
@@ -11,7 +12,15 @@ from oncue.mandarin import is_mandarin
 from oncue_device.arrays import Floats, Ints
 
 _MAX_TOKENS = 256
-_BATCH = 32
+_BATCH, _SHORT_WORDS = 32, 3
+
+
+def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
+    """Of like lengths, since padding costs as much as words do."""
+    ordered = sorted(texts, key=lambda text: (len(text.split()), len(text), text))
+    for _, group in groupby(ordered, lambda text: len(text.split()) > _SHORT_WORDS):
+        alike = list(group)
+        yield from (alike[start : start + _BATCH] for start in range(0, len(alike), _BATCH))
 
 
 class SentenceEncoder:
@@ -38,9 +47,7 @@ class SentenceEncoder:
     def embed(self, texts: Sequence[str]) -> Floats:
         """Unit vectors [texts, width]. A text that it cannot read gets zeros, or all such would seem alike."""
         vectors = {text: self._vectors[text] for text in texts if text in self._vectors}
-        missing = sorted(set(texts) - vectors.keys(), key=lambda text: (len(text), text))
-        for start in range(0, len(missing), _BATCH):
-            batch = missing[start : start + _BATCH]
+        for batch in _batches(set(texts) - vectors.keys()):
             states, mask, encodings = self.token_states(["" if is_mandarin(text) else text for text in batch])
             sums = (states * mask[..., None].astype(np.float32)).sum(1)
             is_read = np.array([[not self._blanks.issuperset(encoding.ids)] for encoding in encodings])

@@ -23,6 +23,7 @@ class LiveView:
         self._assume_yes = assume_yes
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self._live = Live(console=self._console, auto_refresh=False, transient=True)
+        self._priorities: dict[str, float] = {}  # the latest, since a forced wait has none
         self.interactive = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
     def __enter__(self) -> Self:
@@ -53,7 +54,8 @@ class LiveView:
             self.notify(f"> {decision.action}{after}")
         if not self._console.is_terminal:
             return
-        priorities = sorted(decision.priorities.items(), key=lambda item: -item[1])
+        self._priorities = decision.priorities or self._priorities
+        priorities = sorted(self._priorities.items(), key=lambda item: -item[1])
         panel = Table.grid(padding=(0, 2))
         panel.add_column(style="dim", no_wrap=True)
         panel.add_row("heard", Text(heard, "bold"))

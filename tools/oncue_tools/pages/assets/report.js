@@ -40,9 +40,11 @@ function drawChart() {
   const width = (canvas.width = canvas.clientWidth * devicePixelRatio);
   const height = (canvas.height = canvas.clientHeight * devicePixelRatio);
   const pitch = width / steps.length, top = height / 10;
+  let shares = [];
   steps.forEach((step, position) => {
     let y = height;
-    Object.values(step.priorities).forEach((share, channel) => {
+    if (Object.keys(step.priorities).length) shares = Object.values(step.priorities); // a forced wait has none
+    shares.forEach((share, channel) => {
       pen.fillStyle = colour(channel);
       y -= share * (height - top);
       pen.fillRect(position * pitch, y, pitch + 1, share * (height - top) + 1);
