@@ -9,6 +9,7 @@ from contextlib import suppress
 import pytest
 
 from oncue import acting
+from oncue.agent import Agent
 from oncue.senses import sight
 from oncue.trajectory import Outcome, find_episodes, read_episode, read_steps
 from oncue_device import feed
@@ -17,6 +18,7 @@ from oncue_device.actions import WAIT, Kind
 from oncue_device.errors import LinkLostError
 from oncue_device.feed import AudioChoice
 from oncue_device.link import poll
+from oncue_tools.bench import taps
 
 PAUSE = 127
 GOAL = "pause when they mention a glacier"
@@ -239,6 +241,15 @@ def test_signals_lose_no_step_and_leave_no_helper(listening, tmp_path, signum, s
     assert len(steps()) >= before and {step.decision.action for step in steps()} == {WAIT}
     assert read_episode(*find_episodes(tmp_path / "out")).outcome == outcome
     assert poll(lambda: stage.shell("ps") == "" or None, 10)
+
+
+def test_an_interrupt_ends_a_benchmark_and_not_just_its_trial(agent, real_data, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Agent, "_run", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        taps.measure(agent.model, real_data / "screens/yelp/goals.tsv", pytest.fail)
 
 
 def test_a_full_disk(listening):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from threadpoolctl import threadpool_limits
 
@@ -53,6 +53,12 @@ class Result:
     def summary(self) -> dict[str, object]:
         ending = {"outcome": self.outcome, "reason": self.reason}
         return {**ending, "steps": self.writer.steps, "trajectory": str(self.trajectory)}
+
+    def unless_interrupted(self) -> Self:
+        """For one run among many, where Ctrl-C is meant for them all."""
+        if self.outcome is Outcome.INTERRUPTED:
+            raise KeyboardInterrupt
+        return self
 
     def vouch(self, success: bool, by: Literal["person", "checker"] = "person") -> None:
         """Only an episode that someone calls a success is learned from."""

@@ -95,7 +95,7 @@ class _Ours:
         self.stages_ms: dict[str, list[float]] = {}
 
     def run(self, goal: str, link: Link, timeout_s: float) -> None:
-        result = self._agent.run(goal, link, RunOptions(self._runs, timeout_s))
+        result = self._agent.run(goal, link, RunOptions(self._runs, timeout_s)).unless_interrupted()
         for intent, _ in read_records(result.trajectory):
             for stage, milliseconds in intent.decision.timings_ms.items() if intent.decision.action.key else ():
                 self.stages_ms.setdefault(stage, []).append(milliseconds)

@@ -25,7 +25,7 @@ def measure(model: Model, goals: Path, say: Callable[[str], None]) -> dict[str, 
         agent = Agent(model, say)
         for row, (left, top, right, bottom) in zip(rows, boxes, strict=True):
             phone = rig.add_phone("--screen", goals.parent / f"{row['screen']}.xml")
-            agent.run(row["goal"], rig.link(phone), RunOptions(Path(runs), _TIMEOUT_S))
+            agent.run(row["goal"], rig.link(phone), RunOptions(Path(runs), _TIMEOUT_S)).unless_interrupted()
             phone.stop()
             hits = [left <= tap["x"] <= right and top <= tap["y"] <= bottom for tap in phone.events("tap")]
             verdict = "no_tap" if not hits else "hit" if hits[0] else "wrong"

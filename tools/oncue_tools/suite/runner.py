@@ -53,9 +53,8 @@ def check_simulated(link: Link) -> None:
 def attempt(agent: Agent, link: Link, template: Template, seed: int, options: RunOptions) -> Trial:
     task = _ask(link, "stage", template.name, str(seed))
     example = synthesise(task["sound"], Random(seed)) if task["sound"] else None  # another rendition than the phone's
-    result = agent.run(task["goal"], link, replace(options, timeout_s=task["seconds"], sound=example))
-    if result.outcome is Outcome.INTERRUPTED:
-        raise KeyboardInterrupt
+    options = replace(options, timeout_s=task["seconds"], sound=example)
+    result = agent.run(task["goal"], link, options).unless_interrupted()
     if result.outcome is Outcome.ERROR and result.exit_status != DeviceError.exit_status:
         raise OnCueError(str(result.reason))
     fault = _ask(link, "check", result.outcome)["fault"]
