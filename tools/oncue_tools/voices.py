@@ -17,7 +17,7 @@ _SENTENCE_GAP_S = 0.25
 @cache
 def _load(voice: str) -> Any:
     try:
-        from piper import PiperVoice
+        from piper_tts import PiperVoice
     except ImportError as error:
         raise InputError("Synthetic speech needs Piper. Install OnCue's `speech` extra.") from error
     from huggingface_hub import hf_hub_download
@@ -30,7 +30,7 @@ def _load(voice: str) -> Any:
 def speak(text: str, voice: str = VOICES[0], speed: float = 1.0) -> Floats:
     """The same samples for the same arguments."""
     model = _load(voice)
-    from piper import SynthesisConfig
+    from piper_tts import SynthesisConfig
 
     rate = model.config.sample_rate
     gap = np.zeros(round(_SENTENCE_GAP_S * rate / speed), np.float32)
