@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from oncue.media import read_audio, write_audio
+from oncue.policy.assessment import SOUND_FLOOR
 from oncue.senses.sounds import SoundMatcher
 from oncue.trajectory import Outcome
+from oncue_device.arrays import SAMPLE_RATE
 from oncue_device.errors import InputError
 from oncue_tools.suite.sounds import synthesise
 
@@ -33,3 +35,13 @@ def test_a_real_sound_after_speech_and_another_sound(stage, real_data, tmp_path)
     stage = stage("--play", tmp_path / "farm.flac")
     assert stage.run("pause when you hear the rooster", sound=crow).outcome is Outcome.DONE
     assert stage.events("paused")[0]["media_s"] > sum(map(len, before)) / 16000
+
+
+def test_a_faint_hiss_is_no_applause_however_the_sound_is_batched():
+    hiss = np.random.default_rng(0).normal(0, 2e-4, 2 * SAMPLE_RATE).astype(np.float32)
+    heard = np.concatenate([hiss, 0.3 * np.sin(np.arange(SAMPLE_RATE, dtype=np.float32) / 4)])
+    at_once, in_parts = (SoundMatcher(synthesise("applause", Random(3))) for _ in range(2))
+    at_once.feed(heard)
+    for part in np.split(heard, 30):
+        in_parts.feed(part)
+    assert at_once.best == pytest.approx(in_parts.best, abs=0.002) and at_once.best < SOUND_FLOOR

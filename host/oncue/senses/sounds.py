@@ -11,6 +11,7 @@ _MAX_FRAMES = 50  # a second: a longer example would delay the reaction
 _MARGIN_FRAMES = 4  # of quiet before the onset, which is part of what makes it that sound
 _PACES = (0.85, 0.92, 1, 1.08, 1.17)
 _SILENCE = 1e-3  # of full scale
+_AUDIBLE = 0.5  # a band's level, for a tone of that size
 _WINDOW = np.hanning(_FFT).astype(np.float32)
 
 
@@ -58,8 +59,10 @@ class SoundMatcher:
         fresh = _spectrogram(self._samples)
         if len(fresh):
             frames = np.concatenate([self._frames, fresh])
-            if abs(self._samples).max() >= _SILENCE or self._frames.max() > 1:
-                scores = _unit(sliding_window_view(frames, self._length, axis=0)) @ self._templates
+            # Likeness ignores loudness, so the start of a faint hiss would pass for applause.
+            is_audible = sliding_window_view(frames.max(1), self._length).max(1) >= _AUDIBLE
+            if is_audible.any():
+                scores = _unit(sliding_window_view(frames, self._length, axis=0)[is_audible]) @ self._templates
                 self.best = max(self.best, round(float(scores.max()), 3))
             self._samples, self._frames = self._samples[len(fresh) * _HOP :], frames[1 - self._length :]
 
