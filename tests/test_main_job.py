@@ -21,13 +21,13 @@ main()
 
 @pytest.mark.usefixtures("agent")
 def test_the_whole_job_as_a_user_runs_it_with_no_torch(rig, command, speech, tmp_path):
-    phone = rig.add_phone("--play", speech(TALK, name="all-about-the-glacier"))
+    phone = rig.add_phone("--play", speech(TALK, name="all-about-the-glacier", after_s=5))  # time for a first look
     arguments = ["--serial", phone.serial, "--json", "--timeout", 40, "--out", tmp_path]
     done = command("run", "pause when they mention glaciers", *arguments, prefix=[sys.executable, "-c", LIST_IMPORTS])
     assert (done.returncode, json.loads(done.stdout)["outcome"]) == (0, "done"), done.stderr
     assert "heavy imports: []" in done.stderr
     assert [event["code"] for event in phone.events("key", "tap")] == [PAUSE]
-    assert phone.events("paused")[0]["media_s"] > 4  # not at the title, and after the controls have faded
+    assert phone.events("paused")[0]["media_s"] > 9  # not at the title, and after the controls have faded
 
     folder = tmp_path / json.loads(done.stdout)["trajectory"]
     *waits, pause, last = read_steps(folder)

@@ -226,6 +226,7 @@ def test_the_tutorial(stage, record, agent, cli, command, tmp_path):
     )
     assert all(f"tuner/{menu}" in said for menu in ("Basalt", "Cinder", "Ember")) and "Leaving out" not in said
     options = ["--target", "android", "--data", tmp_path / "recorded", "--steps", 4, "--json"]
+    options += ["--min-agreement", 95]  # 3 goals of 500 differ, and on some CPUs one is among these 20
     exported, _ = cli("export", "--adapter", trained["adapter"], "--out", tmp_path / "bundle", *options)
     assert (
         exported["size_mb"] < 500
