@@ -148,6 +148,13 @@ def test_a_told_pass_replaces_only_a_garbled_word(agent, heard, told, is_cut_off
     assert respeller.words(transcript, is_cut_off) == tuple(kept.split())
 
 
+def test_a_garbled_word_is_tried_again_once_the_next_one_is_whole(agent):
+    respeller = Respeller(["Giannis"], agent.recogniser.knows)
+    for heard, told, kept in [("Jianis king", "Giannis", "Jianis king"), ("Jianis came in", *["Giannis came in"] * 2)]:
+        transcript = Transcript(tuple(heard.split()), told=lambda cue, told=told: tuple(told.split()))
+        assert respeller.words(transcript, is_cut_off=True) == tuple(kept.split())
+
+
 def test_a_sentence_that_is_written_twice_at_once_is_heard_once(agent, monkeypatch):
     """Whisper does this now and then on sound that has just stopped."""
     samples, hearing = speak("Next on the list we have voting, and you can skip this."), Hearing(agent.recogniser)

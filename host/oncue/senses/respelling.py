@@ -41,8 +41,8 @@ class Respeller:
             suspects = {at for at, word in enumerate(whole) if self._is_suspect(word, cue)}
             if suspects and not holds(words, cue):
                 second = _with_cue(words, transcript.told(cue), cue, suspects, len(whole))
-                if second is None:
-                    self._cleared |= {(cue, plain_words(words[at])) for at in suspects}
+                if second is None:  # but one beside a cut-off word may have failed for that word's sake
+                    self._cleared |= {(cue, plain_words(words[at])) for at in suspects if at + is_cut_off < len(whole)}
                 words = second or words
         return words
 
