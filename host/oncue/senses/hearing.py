@@ -48,7 +48,7 @@ class Hearing:
         self._window: list[Floats] = []
         self._voiced = self._quiet = self._unheard = 0  # in chunks
         self._latest = Transcript()
-        self._believed = (0, 0)  # the words and the chunks of the last pass with no echo
+        self._believed = (0, 0, 0)  # the words of the last two passes with no echo, and the later one's chunks
         self._passes: dict[int, list[str]] = {}  # each one's candidate, by the chunks that it heard
         self._earlier: list[str] = []  # from before this window
         self._overlapping: list[str] = []  # the last window's final words, which this one may repeat
@@ -119,13 +119,14 @@ class Hearing:
 
     def _without_echo(self, words: Sequence[str]) -> Sequence[str]:
         """Whisper may write a sentence twice, which would be a second mention. Nobody could have said it so fast."""
-        known, chunks = self._believed
+        older, newer, chunks = self._believed
+        known = max(older, newer)  # a pass may stop short, at a sentence's end
         if len(words) - known > _ECHO_WORDS + _WORDS_A_SECOND * (len(self._window) - chunks) * _CHUNK / SAMPLE_RATE:
             runs = [plain_words(" ".join(words[n : n + _ECHO_WORDS])) for n in range(len(words) - _ECHO_WORDS + 1)]
             for start in range(max(known - 2, _ECHO_WORDS), len(runs)):
                 if runs[start] in runs[: start - _ECHO_WORDS + 1]:
                     return words[:start]
-        self._believed = len(words), len(self._window)
+        self._believed = newer, len(words), len(self._window)
         return words
 
     def _joined(self, words: Sequence[str]) -> list[str]:
@@ -149,7 +150,7 @@ class Hearing:
         self._settled = settled
 
     def _start_window(self, chunks: list[Floats], earlier: list[str], overlapping: list[str]) -> None:
-        self._window, self._latest, self._believed, self._passes = chunks, Transcript(), (0, 0), {}
+        self._window, self._latest, self._believed, self._passes = chunks, Transcript(), (0, 0, 0), {}
         self._respeller.forget()
         self._earlier, self._overlapping, self._candidate, self._settled = earlier, overlapping, overlapping, []
 
