@@ -26,6 +26,7 @@ from oncue_device.errors import OnCueError
 from oncue_device.tree import is_typing_password
 
 _MAX_LOOK_DELAY_S = 1.0  # looking gets a turn this often even when hearing never rests, once it has seen something
+_VIDEO_SHARE = 0.05  # of the time, at most, for following a video while it listens for words
 _MAX_MOVES = 8  # of a target in a row, before the screen counts as never holding still
 _IDLE_S = 0.1
 
@@ -55,6 +56,7 @@ class Loop:
         self.progress = Progress(self.goal.plan)
         self._scene = _Scene(View())
         self._preparing: tuple[_Scene, Iterator[None]] | None = None
+        self._rests_until = 0.0
         self._history: tuple[Action, ...] = ()
         self._audio: list[Floats] = []
         self._wording: frozenset[str] | None = None  # as the policy last saw it; None wakes it
@@ -173,13 +175,18 @@ class Loop:
         if self._preparing is None or self._preparing[0].view.layout != latest.layout:
             is_same = self._scene.view.layout == latest.layout
             # While it waits for words and none come, following the video would only keep a core busy.
-            is_resting = is_same and self._scene.clip and self._trigger in HEARD and self.hearing.is_idle
+            is_spared = self.hearing.is_idle or self._looked_at < self._rests_until
+            is_resting = is_same and self._scene.clip and self._trigger in HEARD and is_spared
             scene = self._scene if is_resting else _Scene(self._scene.view if is_same else latest, self.sight.clip())
             self._preparing = None if scene == self._scene else (scene, self._prepare(scene))
-        if self._preparing and next(self._preparing[1], True):
+        if self._preparing is None:
+            return False
+        if next(self._preparing[1], True):
             self._scene, self._preparing = self._preparing[0], None
-            return True
-        return self._preparing is not None
+        if self._scene.clip:
+            spent_s = time.monotonic() - self._looked_at
+            self._rests_until = max(self._rests_until, self._looked_at) + spent_s / _VIDEO_SHARE
+        return True
 
     def _prepare(self, scene: _Scene) -> Iterator[None]:
         yield from self.policy.prepare(self.policy.relevance.assess(self._observe(scene), self.progress))
