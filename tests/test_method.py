@@ -20,7 +20,7 @@ from oncue.policy.channels import CHANNELS, backbone_features, direct_features
 from oncue.policy.decoding import decode
 from oncue.policy.policy import Policy
 from oncue.policy.prompt import ACTION_OPENING, Patch, tile_pixels
-from oncue.senses.recogniser import Recogniser
+from oncue.senses.recogniser import Recogniser, no_past
 from oncue.trajectory import find_episodes, read_steps
 from oncue_device.state import DeviceState
 from oncue_device.tree import parse_elements
@@ -192,13 +192,16 @@ def test_whisper_matches_the_stock_model(shipped, onnx_backend, networks, speech
     np.testing.assert_allclose(log_mel(samples, shipped.table("mel_filters"), 3000), stock_mel[0], atol=1e-3)
 
     tokens = np.array([[50258, 50259, 50359, 50363, 440, 6405]])
-    _, ours = shipped.run("speech_decoder", tokens, np.arange(3, 6), *shipped.run("speech_encoder", stock_mel))
+    audio = shipped.run("speech_encoder", stock_mel)
+    past = shipped.run("speech_decoder", tokens[:, :2], np.arange(1), no_past(audio), *audio)[2]
+    ours = shipped.run("speech_decoder", tokens[:, 2:], np.arange(1, 4), past, *audio)[1]
     stock = networks.whisper(torch.from_numpy(stock_mel), decoder_input_ids=torch.from_numpy(tokens)).logits[0, 3:]
     np.testing.assert_allclose(ours, (stock + networks.speech_decoder.banned).log_softmax(-1).amax(-1), atol=1e-3)
 
     sampled = shipped.run("speech_encoder", stock_mel[..., : len(samples) // 160 + 30])
     assert sampled[0].size < 300 and np.exp(sampled[0]).sum() == pytest.approx(1500, abs=15)
-    np.testing.assert_allclose(shipped.run("speech_decoder", tokens, np.arange(3, 6), *sampled)[1], ours, atol=0.05)
+    near = shipped.run("speech_decoder", tokens, np.arange(3, 6), no_past(audio), *sampled)[1]
+    np.testing.assert_allclose(near, ours, atol=0.05)
 
     exact = Recogniser(shipped)
     plain = exact.transcribe(samples)

@@ -20,6 +20,7 @@ from oncue.families.checkpoints import Checkpoint
 from oncue.mel import HOP, log_mel
 from oncue.models import Model
 from oncue.policy.goal import HINTS
+from oncue.senses.recogniser import no_past
 from oncue_device.arrays import SAMPLE_RATE
 from oncue_device.errors import InputError
 from oncue_export import family_graphs
@@ -84,14 +85,17 @@ def _speech(writer: Writer, networks: Networks) -> None:
         audio = [tensor.contiguous() for tensor in networks.speech_encoder(mel(length))]
         marks = "<|startoftranscript|><|en|><|transcribe|><|notimestamps|>"
         tokens = torch.tensor([networks.tokenizer("recogniser").encode(marks, add_special_tokens=False).ids])
+        empty = torch.from_numpy(no_past([tensor.numpy() for tensor in audio]))
         while tokens.shape[1] < length:
-            picked = networks.speech_decoder(tokens, torch.tensor([tokens.shape[1] - 1]), audio)[0]
+            picked, _, past = networks.speech_decoder(tokens, torch.tensor([tokens.shape[1] - 1]), empty, audio)
             tokens = torch.cat([tokens, picked[None]], 1)
-        return {"tokens": tokens, "rows": torch.arange(3, length), "audio": audio}
+        past = past[:, :, :2].contiguous()
+        return {"tokens": tokens[:, 2:], "rows": torch.arange(1, length - 2), "past": past, "audio": audio}
 
     writer.graph("speech_encoder", networks.speech_encoder, lambda n: {"mel": mel(n)}, mel={2: FREE})
     audio = [{3: FREE}, *[{3: FREE}, {2: FREE}] * len(networks.speech_encoder.readers)]
-    writer.graph("speech_decoder", networks.speech_decoder, heard, tokens={1: FREE}, rows={0: FREE}, audio=audio)
+    free = {"tokens": {1: FREE}, "rows": {0: FREE}, "past": {2: FREE}, "audio": audio}
+    writer.graph("speech_decoder", networks.speech_decoder, heard, **free)
 
 
 def _decoder(writer: Writer, networks: Networks) -> None:

@@ -79,7 +79,7 @@ class TorchBackend:
         network = self._part(graph)
         tensors: list[Any] = [torch.from_numpy(array) for array in inputs]
         if graph == "speech_decoder":
-            tensors = [*tensors[:2], tensors[2:]]
+            tensors = [*tensors[:3], tensors[3:]]
         with torch.no_grad():
             return [output.numpy() for output in network(*tensors)]
 

@@ -14,9 +14,9 @@ def _heads(states: Tensor, attention: Any) -> Any:
     return states.unflatten(-1, (attention.num_heads, attention.head_dim)).transpose(1, 2)
 
 
-def attend(attention: Any, hidden: Tensor, keys: Tensor, values: Tensor, causal: bool = False) -> Any:
+def attend(attention: Any, hidden: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None = None) -> Any:
     queries = _heads(attention.q_proj(hidden), attention)
-    mixed = scaled_dot_product_attention(queries, keys, values, is_causal=causal)
+    mixed = scaled_dot_product_attention(queries, keys, values, mask)
     return attention.out_proj(mixed.transpose(1, 2).flatten(2))
 
 
@@ -52,7 +52,7 @@ class SpeechEncoder(nn.Module):
 
 
 class SpeechDecoder(nn.Module):
-    """Whisper's decoder over a whole transcript at once, which is how a draft is verified."""
+    """Whisper's decoder over many tokens at once, which is how a draft is verified."""
 
     def __init__(self, whisper: Any) -> None:
         super().__init__()
@@ -62,13 +62,20 @@ class SpeechDecoder(nn.Module):
         banned[whisper.config.eos_token_id + 1 :] = -torch.inf  # timestamps and task markers
         self.banned = nn.Buffer(banned)
 
-    def forward(self, tokens: Tensor, rows: Tensor, audio: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """The likeliest next token and its log-probability at each of the positions `rows`."""
-        hidden = self.decoder.embed_tokens(tokens) + self.decoder.embed_positions.weight[: tokens.shape[1]]
+    def forward(self, tokens: Tensor, rows: Tensor, past: Tensor, audio: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+        """The likeliest next token and its log-probability at each of these tokens' `rows`, and the longer `past`.
+
+        That is the earlier tokens' keys and values: [two for each layer, heads, tokens, width].
+        """
+        every = torch.arange(past.shape[2] + tokens.shape[1])
+        places, present = every[past.shape[2] :], list[Tensor]()
+        hidden = self.decoder.embed_tokens(tokens) + self.decoder.embed_positions.weight[places]
+        causal = torch.where(every > places[:, None], -torch.inf, 0.0)
         for layer, keys, values in zip(self.decoder.layers, audio[1::2], audio[2::2], strict=True):
             normed = layer.self_attn_layer_norm(hidden)
-            own = projections(layer.self_attn, normed)
-            hidden = hidden + attend(layer.self_attn, normed, *own, causal=True)
+            for new in projections(layer.self_attn, normed):
+                present.append(torch.cat([past[len(present)][None], new], 2))
+            hidden = hidden + attend(layer.self_attn, normed, present[-2], present[-1], causal)
             # Spelt out, so that no pass scales or transposes the long keys again.
             reader = layer.encoder_attn
             queries = _heads(reader.q_proj(layer.encoder_attn_layer_norm(hidden)), reader) * reader.head_dim**-0.5
@@ -76,4 +83,4 @@ class SpeechDecoder(nn.Module):
             hidden = hidden + reader.out_proj(mixed.transpose(1, 2).flatten(2))
             hidden = hidden + layer.fc2(gelu(layer.fc1(layer.final_layer_norm(hidden))))
         logits = self.head(self.decoder.layer_norm(hidden[0, rows])) + self.banned
-        return logits.argmax(-1), logits.log_softmax(-1).amax(-1)
+        return logits.argmax(-1), logits.log_softmax(-1).amax(-1), torch.cat(present)

@@ -38,6 +38,12 @@ def _rest_of(earlier: list[int], tokens: list[int]) -> list[int]:
     return earlier[len(tokens) :]
 
 
+def no_past(audio: Sequence[Floats]) -> Floats:
+    """The decoder's keys and values before its first token. They are shaped as the sound's are."""
+    _, heads, _, width = audio[-1].shape
+    return np.zeros((len(audio) - 1, heads, 0, width), np.float32)
+
+
 @dataclass(frozen=True)
 class Transcript:
     words: tuple[str, ...] = ()
@@ -87,10 +93,12 @@ class Recogniser:
     def _decode(self, audio: Sequence[Floats], opening: list[int], draft: Sequence[int], limit: int) -> Transcript:
         earlier, tokens = list(draft), list[int]()
         logprobs: list[float] = []
+        past = no_past(audio)
         while True:
-            given = np.array([[*opening, *tokens, *draft]], np.int64)
+            past = past[:, :, : len(opening) + len(tokens) - 1]  # less what was drafted wrongly
+            given = np.array([[*opening, *tokens, *draft][past.shape[2] :]], np.int64)
             rows = np.arange(given.shape[1] - len(draft) - 1, given.shape[1], dtype=np.int64)
-            picks, scores = self._backend.run("speech_decoder", given, rows, *audio)
+            picks, scores, past = self._backend.run("speech_decoder", given, rows, past, *audio)
             for row, token in enumerate(picks.tolist()):
                 if token == self._end or len(tokens) == limit:
                     return self._transcript(tokens, logprobs)
