@@ -180,6 +180,18 @@ def test_a_phrase_that_recurs_loses_no_words_where_the_window_rolls(agent):
     assert tuple(word for word in plain_words(" ".join(hearing.words()[0])) if word in places) == places
 
 
+def test_a_wrong_guess_before_a_roll_repeats_no_mention(agent, monkeypatch):
+    said = "last summer my two brothers finally walked up to them and saw a glacier not far from the top of it"
+    early, late = tuple(said.split()[:9]), tuple(said.split()[9:])
+    passes = iter([(*early, "the"), early + late[:-2], early + late[:-2], late, late])
+    monkeypatch.setattr(agent.recogniser, "transcribe", lambda *_: Transcript(next(passes)))
+    hearing, samples = Hearing(agent.recogniser), speak(f"{said} and {said}")
+    for part in np.split(samples, [round(end * SAMPLE_RATE) for end in (3, 6.5, 7.3, 7.6, 7.9)])[:-1]:
+        hearing.feed(part)
+        hearing.listen()
+    assert " ".join(hearing.words()[0]) == said
+
+
 def test_words_that_have_been_taken_never_come_again(agent):
     """Whisper keeps changing its mind about the start of this sentence."""
     hearing, taken = Hearing(agent.recogniser), []

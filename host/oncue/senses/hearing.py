@@ -141,9 +141,8 @@ class Hearing:
         loudness = [float(np.square(chunk).sum()) for chunk in self._window[start : start + _LEAD_IN]]
         # What was said before the cut is not heard again, so a phrase that recurs must not be joined to it.
         before_cut = next((words for chunks, words in reversed(self._passes.items()) if chunks <= start), [])
-        split = max(
-            0, min(_agreed(before_cut, self._candidate) - 2, len(self._settled)), len(self._candidate) - _OVERLAP_WORDS
-        )
+        said = min(_agreed(before_cut, self._candidate), len(before_cut)) - 2  # its last words may be guesses
+        split = max(0, min(said, len(self._settled)), len(self._candidate) - _OVERLAP_WORDS)
         earlier, overlapping = self._earlier + self._candidate[:split], self._candidate[split:]
         settled = self._settled[split:]
         self._start_window(self._window[start + int(np.argmin(loudness)) :], earlier, overlapping)
