@@ -39,9 +39,15 @@ def test_a_real_sound_after_speech_and_another_sound(stage, real_data, tmp_path)
 
 def test_a_faint_hiss_is_no_applause_however_the_sound_is_batched():
     hiss = np.random.default_rng(0).normal(0, 2e-4, 2 * SAMPLE_RATE).astype(np.float32)
-    heard = np.concatenate([hiss, 0.3 * np.sin(np.arange(SAMPLE_RATE, dtype=np.float32) / 4)])
+    heard = np.concatenate([0 * hiss, hiss, 0.3 * np.sin(np.arange(SAMPLE_RATE, dtype=np.float32) / 4)])
     at_once, in_parts = (SoundMatcher(synthesise("applause", Random(3))) for _ in range(2))
     at_once.feed(heard)
-    for part in np.split(heard, 30):
+    for part in np.array_split(heard, 30):
         in_parts.feed(part)
     assert at_once.best == pytest.approx(in_parts.best, abs=0.002) and at_once.best < SOUND_FLOOR
+
+
+def test_a_noise_that_is_under_way_at_the_start_is_no_applause():
+    matcher = SoundMatcher(synthesise("applause", Random(3)))
+    matcher.feed(np.random.default_rng(0).normal(0, 0.05, 3 * SAMPLE_RATE).astype(np.float32))
+    assert matcher.best < 0.5

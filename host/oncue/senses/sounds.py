@@ -51,14 +51,16 @@ class SoundMatcher:
         rows = np.minimum(start + np.outer(_PACES, np.arange(self._length)).round().astype(int), len(frames) - 1)
         self._templates = _unit(frames[rows].transpose(0, 2, 1)).T
         self._samples: Floats = np.zeros(0, np.float32)
-        self._frames: Floats = np.zeros((self._length - 1, _BANDS), np.float32)
+        self._frames: Floats = np.zeros((0, _BANDS), np.float32)
         self.best = 0.0  # the highest correlation since `reset`
 
     def feed(self, samples: Floats) -> None:
         self._samples = np.concatenate([self._samples, samples])
         fresh = _spectrogram(self._samples)
         if len(fresh):
-            frames = np.concatenate([self._frames, fresh])
+            # What is already sounding when listening starts has no onset.
+            earlier = self._frames if len(self._frames) else fresh[:1].repeat(self._length - 1, 0)
+            frames = np.concatenate([earlier, fresh])
             # Likeness ignores loudness, so the start of a faint hiss would pass for applause.
             is_audible = sliding_window_view(frames.max(1), self._length).max(1) >= _AUDIBLE
             if is_audible.any():
