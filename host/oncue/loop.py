@@ -26,7 +26,8 @@ from oncue_device.errors import OnCueError
 from oncue_device.tree import is_typing_password
 
 _MAX_LOOK_DELAY_S = 1.0  # looking gets a turn this often even when hearing never rests, once it has seen something
-_VIDEO_SHARE = 0.05  # of the time, at most, for following a video while it listens for words
+_VIDEO_SHARE = 0.05  # of the time, for following a video while it listens for words
+_MAX_REST_S = 10.0
 _MAX_MOVES = 8  # of a target in a row, before the screen counts as never holding still
 _IDLE_S = 0.1
 
@@ -183,9 +184,9 @@ class Loop:
             return False
         if next(self._preparing[1], True):
             self._scene, self._preparing = self._preparing[0], None
-        if self._scene.clip:
-            spent_s = time.monotonic() - self._looked_at
-            self._rests_until = max(self._rests_until, self._looked_at) + spent_s / _VIDEO_SHARE
+        if self._scene.clip and self._trigger in HEARD:
+            owed_s = max(0, self._rests_until - self._looked_at) + (time.monotonic() - self._looked_at) / _VIDEO_SHARE
+            self._rests_until = self._looked_at + min(owed_s, _MAX_REST_S)
         return True
 
     def _prepare(self, scene: _Scene) -> Iterator[None]:

@@ -90,7 +90,9 @@ def _on_phone(folder: Path, times: int, agent: oncue.Agent) -> _Timings:
 
         def until_tapped() -> None:
             options = oncue.RunOptions(folder / "runs", 60)
-            agent.run("tap continue", rig.link(phone), replace(options, on_step=lambda *_: options.stop.set()))
+            result = agent.run("tap continue", rig.link(phone), replace(options, on_step=lambda *_: options.stop.set()))
+            if not options.stop.is_set():
+                result.unless_interrupted()
             if not phone.events("tap"):
                 raise OnCueError("The run on a crowded screen made no tap.")
 

@@ -35,16 +35,20 @@ function picture(src, alt, ...overlays) {
   return make("div", { className: "screen" }, make("img", { src, alt }), ...overlays);
 }
 
+/** The latest, since a forced wait has none. */
+function prioritiesAt(position) {
+  while (position > 0 && !Object.keys(steps[position].priorities).length) position--;
+  return steps[position].priorities;
+}
+
 function drawChart() {
   const canvas = byId("chart"), pen = canvas.getContext("2d");
   const width = (canvas.width = canvas.clientWidth * devicePixelRatio);
   const height = (canvas.height = canvas.clientHeight * devicePixelRatio);
   const pitch = width / steps.length, top = height / 10;
-  let shares = [];
   steps.forEach((step, position) => {
     let y = height;
-    if (Object.keys(step.priorities).length) shares = Object.values(step.priorities); // a forced wait has none
-    shares.forEach((share, channel) => {
+    Object.values(prioritiesAt(position)).forEach((share, channel) => {
       pen.fillStyle = colour(channel);
       y -= share * (height - top);
       pen.fillRect(position * pitch, y, pitch + 1, share * (height - top) + 1);
@@ -74,7 +78,7 @@ function showStep(position) {
   fill("audio", player("audio", media[step.audio]));
   const note = ([name, text]) => make("p", {}, make("span", { className: "soft" }, `${name}: `), text);
   fill("notes", Object.entries(step.notes).map(note));
-  showSenses(step);
+  showSenses({ ...step, priorities: prioritiesAt(current) });
   for (const chip of byId("strip").children) chip.ariaCurrent = chip.first <= current && current <= chip.last;
   drawChart();
 }
