@@ -16,6 +16,7 @@ from oncue.senses.respelling import Respeller
 from oncue.spelling import plain_words
 from oncue_device.actions import WAIT, Key, press
 from oncue_device.arrays import SAMPLE_RATE
+from oncue_device.errors import OnCueError
 from oncue_device.state import DeviceState, Playback
 from oncue_tools.voices import VOICES, speak
 
@@ -51,6 +52,12 @@ def test_the_backbone_is_spared_most_words_that_can_only_be_waited_through(agent
         for word in ("seven", "rain")
     )
     assert [policy.is_due(step) for step in (idle, idle, cued, cued, idle)] == [True, False, True, True, False]
+
+
+def test_a_voice_that_cannot_be_fetched_is_named(monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(OnCueError, match="download the voice en_US-absent-low"):
+        speak("hello", "en_US-absent-low")
 
 
 def music(seconds):

@@ -8,7 +8,7 @@ import numpy as np
 from oncue.media import to_pcm
 from oncue_device.arrays import Floats
 from oncue_device.decoding import Downmixer
-from oncue_device.errors import InputError
+from oncue_device.errors import InputError, OnCueError
 
 VOICES = ("en_US-ljspeech-medium", "en_US-john-medium", "en_GB-cori-high")
 _SENTENCE_GAP_S = 0.25
@@ -23,7 +23,10 @@ def _load(voice: str) -> Any:
     from huggingface_hub import hf_hub_download
 
     name = "/".join([voice[:2], *voice.split("-"), voice])
-    model, config = (hf_hub_download("rhasspy/piper-voices", name + end) for end in (".onnx", ".onnx.json"))
+    try:
+        model, config = (hf_hub_download("rhasspy/piper-voices", name + end) for end in (".onnx", ".onnx.json"))
+    except OSError as error:
+        raise OnCueError(f"Cannot download the voice {voice}. Check the way to huggingface.co, and retry.") from error
     return PiperVoice.load(model, config)
 
 
