@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does, and before NumPy loads
+# httpcore2 2.19 overflows on a timeout of weeks, which is how some set "none".
+os.environ["HF_HUB_ETAG_TIMEOUT"] = str(min(int(os.environ.get("HF_HUB_ETAG_TIMEOUT", 10)), 3600))
 if "ONCUE_FULL_SIZE" not in os.environ:
     os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # a GPU runs in bfloat16, and the tolerances are float32's
 

@@ -26,6 +26,8 @@ async def serve_task(device: Device, words: list[str]) -> dict[str, Any]:
                 return {"fault": device.judge(outcome == Outcome.DONE, outcome == Outcome.GAVE_UP)}
     except OnCueError as error:
         return {"error": str(error)}
+    except Exception as error:  # with no answer, it would be taken for a real phone
+        return {"error": f"The simulated phone failed at its task ({error!r}). Run again."}
     return {"error": "Use `task stage NAME SEED`, then `task check OUTCOME`."}
 
 
