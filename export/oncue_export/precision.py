@@ -10,10 +10,12 @@ import onnx
 import onnx_ir
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
+from onnx_ir.passes.common import RemoveUnusedNodesPass
 
 from oncue.backends.onnx import LoadedGraph
 from oncue.bundle import GRAPH_FILE, Manifest, Precision
 from oncue_device.errors import InputError
+from oncue_export import products
 from oncue_export.golden import read_case, write_case
 
 Precisions = Mapping[str, Precision]
@@ -67,9 +69,15 @@ def convert(traced: Path, path: Path, precision: Precision) -> None:
     else:
         _untie(model.graph)
         _quantise_lookups(model.graph)
-        is_whisper = traced.parent.name.startswith("speech")
-        model = _by_column(model, path) if is_whisper and precision == "int8" else _by_block(model, int(precision[-1]))
-    save_graph(onnx_ir.from_proto(model), path)
+        if precision == "int4":
+            model = _to_int4(model)
+        elif traced.parent.name.startswith("speech"):
+            model = _to_plain_int8(model, path)
+        else:
+            products.to_int8(model, _large(model.graph))
+    converted = onnx_ir.from_proto(model)
+    RemoveUnusedNodesPass()(converted)  # and the weights that were replaced
+    save_graph(converted, path)
     inputs, _ = read_case(traced)
     write_case(path, inputs, LoadedGraph(path)(*inputs))
 
@@ -129,21 +137,21 @@ def _quantise_lookups(graph: onnx.GraphProto) -> None:
             graph.node.insert(index + 1, later)
 
 
-def _by_block(model: onnx.ModelProto, bits: int) -> Any:
+def _to_int4(model: onnx.ModelProto) -> Any:
     """A scale for each few values, of weights and of activations, confines a decoder's outliers to their block."""
     from onnxruntime.quantization import matmul_nbits_quantizer
 
     logging.getLogger().setLevel(logging.WARNING)  # that import turns every library's chatter on
     matmul_nbits_quantizer.logger.setLevel(logging.ERROR)
     quantiser = matmul_nbits_quantizer.MatMulNBitsQuantizer(
-        model, bits, _BLOCK, is_symmetric=True, accuracy_level=_INT8_PRODUCTS
+        model, 4, _BLOCK, is_symmetric=True, accuracy_level=_INT8_PRODUCTS
     )
     quantiser.process()
     return quantiser.model.model
 
 
-def _by_column(model: onnx.ModelProto, path: Path) -> onnx.ModelProto:
-    """Nearly twice as fast on long inputs. Whisper bears it, and the decoders do not."""
+def _to_plain_int8(model: onnx.ModelProto, path: Path) -> onnx.ModelProto:
+    """One scale for all tokens, unrotated, saves a tenth of the time. Whisper bears it, and the others do not."""
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
     quantize_dynamic(

@@ -20,7 +20,7 @@ from oncue.families.checkpoints import Checkpoint
 from oncue_device.errors import OnCueError, last_words
 from oncue_device.folders import cache_folder, name_for
 
-_GRAPHS_VERSION = 6  # raise it when the exported graphs change, so that cached ones are not reused
+_GRAPHS_VERSION = 7  # raise it when the exported graphs change, so that cached ones are not reused
 TRACED, QUANTISED = "fp32", "quantised"  # a part's folders; a run prefers the second, where there is one
 
 
