@@ -1,16 +1,11 @@
 """The device layer, through a real adb server."""
 
 import hashlib
-import io
-import re
-import shutil
 import subprocess
 import threading
 from contextlib import closing
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
-from importlib.resources import files
-from zipfile import ZipFile
 
 import adbutils
 import pytest
@@ -18,10 +13,10 @@ import uiautomator2
 
 from oncue_device import scrcpy
 from oncue_device.actions import SWIPES, Action, Key, Kind, press, swipe
+from oncue_device.automation import Automation
 from oncue_device.errors import DeviceError, InputError, NoReplyError
 from oncue_device.feed import AudioChoice
 from oncue_device.link import Link, poll
-from oncue_device.loopback import confined
 from oncue_device.phone import Phone
 
 
@@ -71,16 +66,15 @@ def test_every_action_reaches_the_phone(connect):
     assert (state.app, state.battery, state.locked, state.keyboard) == ("com.android.settings", 81, False, False)
 
 
-def test_any_text_arrives_exactly_and_the_clipboard_is_put_back(rig, connect):
+def test_any_text_arrives_exactly_and_the_clipboard_is_put_back(connect):
     sim, phone = connect()
-    stock = uiautomator2.connect(rig.client.device(sim.serial))
-    stock.set_clipboard("mine")
+    (other := Automation(phone.link)).call("setClipboard", None, "mine")
     focus_note(phone)
     texts = ["Grüße", "你好 世界", "שלום", "👩‍🚀🎉", "one\ntwo", 'it\'s $(id); "x"']
     for text in texts:
         do(phone, action_type=Kind.INPUT, text=text)
     assert [event["text"] for event in sim.events("text")] == texts
-    assert stock.clipboard == "mine"
+    assert other.call("getClipboard") == "mine"
     assert phone.read_state().keyboard
     assert not sim.events("unknown_command")  # so nothing was installed, and no setting changed
 
@@ -99,13 +93,13 @@ def test_typing_that_cannot_work_says_why(connect):
     assert [event["text"] for event in sim.events("text")] == ["x"]
 
 
-def test_the_clipboard_is_put_back_when_a_paste_shows_other_text(rig, connect):
-    sim, phone = connect("--fault", "password")
-    (stock := uiautomator2.connect(rig.client.device(sim.serial))).set_clipboard("mine")
+def test_the_clipboard_is_put_back_when_a_paste_shows_other_text(connect):
+    _, phone = connect("--fault", "password")
+    (other := Automation(phone.link)).call("setClipboard", None, "mine")
     focus_note(phone)
     with pytest.raises(DeviceError, match="does not show the text"):
         do(phone, action_type=Kind.INPUT, text="x")
-    assert stock.clipboard == "mine"
+    assert other.call("getClipboard") == "mine"
 
 
 def test_an_app_name_is_never_shell_syntax(connect):
@@ -136,25 +130,6 @@ def test_helpers_stop_with_the_connection(connect):
     assert phone.link.shell("ps").count("app_process") == 2
     phone.close()
     assert poll(lambda: phone.link.shell("ps") == "" or None, 10)
-
-
-@pytest.mark.skipif(not shutil.which("dexdump"), reason="needs dexdump")
-def test_the_phone_gets_a_server_that_listens_on_loopback(connect, tmp_path):
-    jar = confined((files(uiautomator2) / "assets" / "u2.jar").read_bytes())
-    sim, phone = connect()
-    (pushed,) = sim.events("push")
-    assert phone.link.holds(pushed["path"], hashlib.sha256(jar).hexdigest())
-    (tmp_path / "u2.jar").write_bytes(jar)
-    # Android's own reader, which refuses a wrong checksum or a broken layout.
-    code = subprocess.run(["dexdump", "-d", tmp_path / "u2.jar"], capture_output=True, check=True).stdout
-    assert re.search(rb'NanoHTTPD.<init>:\(I\)V\n.*const-string v0, "127.0.0.1".*\n.*\{v1, v0, v2\}.*\n.*return', code)
-
-
-def test_a_server_that_cannot_be_confined_is_refused():
-    with ZipFile(files(uiautomator2) / "assets" / "u2.jar") as stock, ZipFile(jar := io.BytesIO(), "w") as other:
-        other.writestr("classes.dex", stock.read("classes.dex").replace(b"elonen/NanoHTTPD;", b"elonen/NanoHTTPX;"))
-    with pytest.raises(InputError, match="Install uiautomator2=="):
-        confined(jar.getvalue())
 
 
 @pytest.mark.parametrize("version", ["3.3.4", "4.0"])

@@ -5,20 +5,25 @@ happen twice or hang. This one sends each call once, in one write, with a deadli
 """
 
 import json
+import random
+import re
 import socket
 import threading
-from functools import cache
+import zlib
+from functools import lru_cache
 from http.client import HTTPException, HTTPResponse
 from importlib.metadata import distribution
 from pathlib import Path
-from typing import Any
+from string import ascii_letters, digits
+from typing import Any, NamedTuple, Self
 
+from oncue_device.confining import KEY_LENGTH, STOCK_ROUTE, confined, keyed
 from oncue_device.errors import DeviceError, LinkLostError, NoReplyError
 from oncue_device.link import TIMEOUT_S, Helper, Link
-from oncue_device.loopback import confined
 
-_JAR = "/data/local/tmp/oncue-u2.jar"
-_SERVICE = "tcp:9008"
+# Apps can open a file there but not list the folder, so the jar's name keeps its key for any computer that may use adb.
+_FOLDER, _JAR = "/data/local/tmp", "oncue-u2-{}.jar"
+_PORTS = range(10_000, 30_000)
 _LAUNCH_S = 20.0
 _MAX_REPLY_BYTES = 16 << 20
 INPUT_DENIED = (
@@ -27,40 +32,62 @@ INPUT_DENIED = (
 )
 
 
-@cache
-def _jar() -> bytes:
-    return confined(Path(str(distribution("uiautomator2").locate_file("uiautomator2/assets/u2.jar"))).read_bytes())
+class _Server(NamedTuple):
+    port: int
+    route: str
+
+    @classmethod
+    def of(cls, key: str) -> Self:
+        """Not on the stock port, where uiautomator2's own client would take it for a server that it can use."""
+        return cls(_PORTS[zlib.crc32(key.encode()) % len(_PORTS)], keyed(STOCK_ROUTE, key))
+
+
+_STOCK = _Server(9008, STOCK_ROUTE)
+
+
+@lru_cache(4)
+def _jar(key: str) -> bytes:
+    stock = distribution("uiautomator2").locate_file("uiautomator2/assets/u2.jar")
+    return confined(Path(str(stock)).read_bytes(), key)
 
 
 class Automation:
     def __init__(self, link: Link) -> None:
-        self._link = link
+        self._link, self._server = link, _STOCK
         self._helper: Helper | None = None
         self._starting = threading.Lock()
         self._closed = False
-        self._connect().close()
+        self._connect()[0].close()
 
     def close(self) -> None:
-        """Stops the server if this started it. Any app on the phone can reach it."""
+        """Stops the server if this started it."""
         self._closed = True
         if self._helper:
             self._helper.close()
 
-    def _connect(self) -> socket.socket:
-        if stream := self._link.open(_SERVICE):
-            return stream
-        with self._starting:
-            return self._link.open(_SERVICE) or self._launch()
+    def _open(self, *servers: _Server) -> tuple[socket.socket, _Server] | None:
+        return next(((stream, one) for one in servers if (stream := self._link.open(f"tcp:{one.port}"))), None)
 
-    def _launch(self) -> socket.socket:
+    def _connect(self) -> tuple[socket.socket, _Server]:
+        """To whichever server is running, since a phone allows only one."""
+        if opened := self._open(self._server):
+            return opened
+        with self._starting:
+            keys = re.findall(_JAR.format(f"([A-Za-z0-9]{{{KEY_LENGTH}}})"), self._link.shell("ls", _FOLDER))
+            stream, self._server = self._open(*map(_Server.of, keys), _STOCK) or self._launch(keys)
+            return stream, self._server
+
+    def _launch(self, keys: list[str]) -> tuple[socket.socket, _Server]:
         if self._closed:
             raise LinkLostError(f"The connection to {self._link.serial} is closed. Connect again.")
-        self._link.keep(_jar(), _JAR)
+        key = keys[0] if keys else "".join(random.SystemRandom().choices(ascii_letters + digits, k=KEY_LENGTH))
+        path, server = f"{_FOLDER}/{_JAR.format(key)}", _Server.of(key)
+        self._link.keep(_jar(key), path)
         if self._helper:
             self._helper.close()
-        helper = self._helper = self._link.launch(_JAR, "com.wetest.uia2.Main", "-p", "9008")
-        if stream := helper.connect(self._link, _SERVICE, _LAUNCH_S):
-            return stream
+        helper = self._helper = self._link.launch(path, "com.wetest.uia2.Main", "-p", str(server.port))
+        if stream := helper.connect(self._link, f"tcp:{server.port}", _LAUNCH_S):
+            return stream, server
         helper.close()
         if "already registered" in helper.output:
             raise DeviceError(
@@ -70,8 +97,9 @@ class Automation:
 
     def call(self, method: str, *params: object, timeout: float = TIMEOUT_S) -> Any:
         body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
-        head = f"POST /jsonrpc/0 HTTP/1.1\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
-        with self._connect() as stream, self._link.watched(NoReplyError), HTTPResponse(stream) as response:
+        stream, server = self._connect()
+        head = f"POST {server.route} HTTP/1.1\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
+        with stream, self._link.watched(NoReplyError), HTTPResponse(stream) as response:
             stream.settimeout(timeout)
             stream.sendall(f"{head}\r\nConnection: close\r\n\r\n{body}".encode())
             try:

@@ -84,8 +84,9 @@ def _steps(rig: Rig, agent: Agent, stock: Stock, count: int) -> dict[str, float]
 def _taps(rig: Rig, silence: Path, count: int) -> dict[str, float]:
     """Over moving video, less the time that the phone holds a click."""
     ours, theirs = list[float](), list[float]()
-    with _connected(rig, rig.add_phone("--play", silence)) as phone:
-        other = StockPhone(phone.link)
+    simulated = rig.add_phone("--play", silence)
+    other = StockPhone(rig.link(simulated))  # first, since it could not share our server
+    with _connected(rig, simulated) as phone:
         for _ in range(count):
             with _timed(theirs, CLICK_MS):
                 other.screen()

@@ -29,6 +29,7 @@ class Device:
     unplug: Callable[[], None] = lambda: None
     faults: set[Fault] = field(default_factory=set)
     files: dict[str, bytes] = field(default_factory=dict)
+    has_automation: bool = False  # Android serves one client of it at a time
     listeners: dict[str, Service] = field(default_factory=dict)
     helpers: list[str] = field(default_factory=list)  # the main classes of running processes
     logcat: list[str] = field(default_factory=list)

@@ -8,6 +8,7 @@ import re
 import shlex
 import struct
 from collections.abc import Awaitable, Callable
+from posixpath import basename, dirname
 
 from PIL import Image as Pillow
 
@@ -68,6 +69,8 @@ async def _run(device: Device, words: list[str], emit: Print) -> int:
                 await emit(f"{tool}: {path}: No such file or directory\n")
                 return 1
             await emit(f"{hashlib.new(tool.removesuffix('sum'), device.files[path]).hexdigest()}  {path}\n")
+        case ["ls", folder]:
+            await emit("".join(f"{basename(path)}\n" for path in sorted(device.files) if dirname(path) == folder))
         case ["wm", "size"]:
             sizes = {"Physical": device.physical, "Override": device.override}
             await emit("".join(f"{name} size: {size[0]}x{size[1]}\n" for name, size in sizes.items() if size))
@@ -140,7 +143,7 @@ async def _app_process(device: Device, jar: str, main: str, arguments: list[str]
     try:
         await asyncio.sleep(_START_S)
         if main == _U2:
-            await _run_u2(device, emit)
+            await _run_u2(device, jar, f"tcp:{arguments[-1] if arguments else 9008}", emit)
         else:
             await _run_scrcpy(device, "4.1" if jar == _RELEASE_PATH else device.scrcpy_version, arguments, emit)
     finally:
@@ -148,16 +151,17 @@ async def _app_process(device: Device, jar: str, main: str, arguments: list[str]
     return 1
 
 
-async def _run_u2(device: Device, emit: Print) -> None:
+async def _run_u2(device: Device, jar: str, service: str, emit: Print) -> None:
     await emit("[server] INFO: [UiAutomator2Server] Starting Server\n")
-    if Fault.AUTOMATION_HELD in device.faults or "tcp:9008" in device.listeners:
+    if Fault.AUTOMATION_HELD in device.faults or device.has_automation:
         await emit("java.lang.IllegalStateException: UiAutomationService Proxy@5deffd5already registered!\n")
         return
-    device.listeners["tcp:9008"] = U2Server(device).serve
+    device.listeners[service], device.has_automation = U2Server(device, device.files[jar]).serve, True
     try:
         await asyncio.Event().wait()
     finally:
-        del device.listeners["tcp:9008"]
+        device.has_automation = False
+        del device.listeners[service]
 
 
 async def _run_scrcpy(device: Device, version: str, arguments: list[str], emit: Print) -> None:

@@ -1,9 +1,11 @@
 """uiautomator2's JSON-RPC server, with its real delays."""
 
 import asyncio
+import io
 import json
 import re
 from typing import Any
+from zipfile import ZipFile
 
 from oncue_tools.sim import ui
 from oncue_tools.sim.adbd import Stream
@@ -20,15 +22,23 @@ class _JavaError(Exception):
     """Its arguments are an exception's class and message."""
 
 
+def _route(jar: bytes) -> str:
+    """Of JSON-RPC: the string in the main class's dex file that starts as the stock one does."""
+    with ZipFile(io.BytesIO(jar)) as files:
+        codes = map(files.read, sorted(files.namelist(), key=lambda name: files.getinfo(name).file_size))
+        main = next(code for code in codes if b"[UiAutomator2Server] Starting Server" in code)
+    return str(re.findall(rb"\n(/j.{8})\0", main)[0].decode())
+
+
 class U2Server:
-    def __init__(self, device: Device) -> None:
-        self._device = device
+    def __init__(self, device: Device, jar: bytes) -> None:
+        self._device, self._route = device, _route(jar)
 
     async def serve(self, stream: Stream) -> None:
         head = (await stream.reader.readuntil(b"\r\n\r\n")).decode(errors="replace")
         length = re.search(r"content-length: (\d+)", head, re.IGNORECASE)
-        body = b"pong"
-        if length and head.startswith("POST /jsonrpc/0"):
+        status, body = (b"200 OK", b"pong") if head.startswith("GET /ping ") else (b"404 Not Found", b"Not Found!!!")
+        if length and head.startswith(f"POST {self._route} "):
             request = json.loads(await stream.reader.readexactly(int(length[1])))
             self._device.logcat[:] = [
                 *self._device.logcat[-500:],
@@ -41,8 +51,10 @@ class U2Server:
                 reply = {"error": {"code": -32001, "message": error.args[0], "data": ": ".join(error.args)}}
             if request["method"] in _INPUTS and self._device.happens_once(Fault.LOST_REPLY):
                 return
-            body = json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}).encode()
-        await stream.send(b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body))
+            status, body = b"200 OK", json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}).encode()
+        await stream.send(
+            b"HTTP/1.1 %b\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%b" % (status, len(body), body)
+        )
 
     async def _call(self, method: str, params: list[Any]) -> Any:
         device, world = self._device, self._device.world
