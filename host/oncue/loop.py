@@ -13,6 +13,7 @@ from oncue.policy.assessment import SOUND_FLOOR, Assessment
 from oncue.policy.goal import HEARD, Trigger
 from oncue.policy.policy import Decider, glimpse
 from oncue.policy.progress import Progress
+from oncue.scenes import Scene, Scenes
 from oncue.senses.hearing import HOP_S, Hearing
 from oncue.senses.sight import View
 from oncue.senses.sounds import SoundMatcher
@@ -25,19 +26,8 @@ from oncue_device.arrays import Floats
 from oncue_device.errors import OnCueError
 from oncue_device.tree import is_typing_password
 
-_MAX_LOOK_DELAY_S = 1.0  # looking gets a turn this often even when hearing never rests, once it has seen something
-_VIDEO_SHARE = 0.05  # of the time, for following a video while it listens for words
-_MAX_REST_S = 10.0
 _MAX_MOVES = 8  # of a target in a row, before the screen counts as never holding still
 _IDLE_S = 0.1
-
-
-@dataclass(frozen=True)
-class _Scene:
-    """What the slow part of the prompt shows."""
-
-    view: View
-    clip: tuple[Picture, ...] = ()
 
 
 @dataclass
@@ -53,11 +43,9 @@ class Loop:
     def __post_init__(self) -> None:
         self.phone, self.sight, self.hands = self.session.phone, self.session.sight, self.session.hands
         self.secrets, self._is_remote = self.options.secrets, self.policy.served_name is not None
-        self._started = self._decided_at = self._looked_at = time.monotonic()
+        self._started = self._decided_at = time.monotonic()
         self.progress = Progress(self.goal.plan)
-        self._scene = _Scene(View())
-        self._preparing: tuple[_Scene, Iterator[None]] | None = None
-        self._rests_until = 0.0
+        self._scenes = Scenes(self.sight, self._prepare)
         self._history: tuple[Action, ...] = ()
         self._audio: list[Floats] = []
         self._wording: frozenset[str] | None = None  # as the policy last saw it; None wakes it
@@ -72,7 +60,7 @@ class Loop:
 
     @property
     def screen(self) -> Picture | None:
-        return self._scene.view.screen
+        return self._scenes.current.view.screen
 
     def run(self) -> Outcome:
         if self.policy.reads_ahead:
@@ -117,7 +105,7 @@ class Loop:
             if not self._look():
                 self.phone.wake.wait(_IDLE_S)
             return None
-        if time.monotonic() - self._looked_at > (_MAX_LOOK_DELAY_S if self._scene.clip else HOP_S):
+        if self._scenes.is_overdue:
             self._look()
         return None
 
@@ -132,7 +120,7 @@ class Loop:
         if clause.may_end_among(heard[len(heard) - new :]):  # a mention has settled already, and must not wait
             return False
         self._expected = self.hearing.words(with_unsettled=True)[0]
-        self.policy.decide_on(self.policy.relevance.assess(self._observe(self._scene, True), self.progress))
+        self.policy.decide_on(self.policy.relevance.assess(self._observe(self._scenes.current, True), self.progress))
         return True
 
     def _is_woken(self) -> bool:
@@ -150,7 +138,7 @@ class Loop:
         view = self.sight.view.latest
         return frozenset(e.label for e in view.elements) if self._trigger is Trigger.SHOWN else view.wording
 
-    def _observe(self, scene: _Scene, with_unsettled: bool = False) -> Observation:
+    def _observe(self, scene: Scene, with_unsettled: bool = False) -> Observation:
         heard, new_words = self.hearing.words(with_unsettled)
         if [*map(plain_words, heard)] == [*map(plain_words, self._expected)]:
             heard = self._expected  # other punctuation would spoil the step that is ready
@@ -170,40 +158,22 @@ class Loop:
         )
 
     def _look(self) -> bool:
-        """One slice of the work for the next scene, which takes over once it is ready. Says if there was any."""
-        self._looked_at = time.monotonic()
-        latest = self.sight.view.latest
-        if self._preparing is None or self._preparing[0].view.layout != latest.layout:
-            is_same = self._scene.view.layout == latest.layout
-            # While it waits for words and none come, following the video would only keep a core busy.
-            is_spared = self.hearing.is_idle or self._looked_at < self._rests_until
-            is_resting = is_same and self._scene.clip and self._trigger in HEARD and is_spared
-            scene = self._scene if is_resting else _Scene(self._scene.view if is_same else latest, self.sight.clip())
-            self._preparing = None if scene == self._scene else (scene, self._prepare(scene))
-        if self._preparing is None:
-            return False
-        if next(self._preparing[1], True):
-            self._scene, self._preparing = self._preparing[0], None
-        if self._scene.clip and self._trigger in HEARD:
-            owed_s = max(0, self._rests_until - self._looked_at) + (time.monotonic() - self._looked_at) / _VIDEO_SHARE
-            self._rests_until = self._looked_at + min(owed_s, _MAX_REST_S)
-        return True
+        return self._scenes.look(self._trigger in HEARD, self.hearing.is_idle)
 
-    def _prepare(self, scene: _Scene) -> Iterator[None]:
+    def _prepare(self, scene: Scene) -> Iterator[None]:
         yield from self.policy.prepare(self.policy.relevance.assess(self._observe(scene), self.progress))
         yield
         self.writer.store_screen(scene.view.screen)
         self.writer.store_clip(scene.clip)
 
     def _pin_latest(self) -> None:
-        view = self.sight.view.latest
-        self._scene = _Scene(replace(view, screen=None)) if self.secrets.on_screen else _Scene(view, self._scene.clip)
-        self._preparing, self._wording = None, None
+        self._scenes.pin_latest(blind=self.secrets.on_screen)
+        self._wording = None
 
     def _assess(self) -> Assessment:
         """Moves on to the clause that is due."""
         with self._watch("relevance"):
-            assessment = self.policy.relevance.assess(self._observe(self._scene), self.progress)
+            assessment = self.policy.relevance.assess(self._observe(self._scenes.current), self.progress)
         if assessment.progress.index != self.progress.index:
             self.hands.forget_repeats()
         self.progress = assessment.progress
@@ -224,7 +194,7 @@ class Loop:
         if is_due and not self.policy.reads_ahead:
             self._pin_latest()
             assessment = self._assess()
-        view, observation, self._wording = self._scene.view, assessment.observation, wording
+        view, observation, self._wording = self._scenes.current.view, assessment.observation, wording
         decision = self.policy.decide_on(assessment) if is_due else Decision(WAIT)
         decision = replace(decision, timings_ms=self._watch.laps_ms | decision.timings_ms)
         action, self._decided_at = decision.action, time.monotonic()
