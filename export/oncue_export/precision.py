@@ -71,8 +71,6 @@ def convert(traced: Path, path: Path, precision: Precision) -> None:
         _quantise_lookups(model.graph)
         if precision == "int4":
             model = _to_int4(model)
-        elif traced.parent.name.startswith("speech"):
-            model = _to_plain_int8(model, path)
         else:
             products.to_int8(model, _large(model.graph))
     converted = onnx_ir.from_proto(model)
@@ -148,19 +146,3 @@ def _to_int4(model: onnx.ModelProto) -> Any:
     )
     quantiser.process()
     return quantiser.model.model
-
-
-def _to_plain_int8(model: onnx.ModelProto, path: Path) -> onnx.ModelProto:
-    """One scale for all tokens, unrotated, saves a tenth of the time. Whisper bears it, and the others do not."""
-    from onnxruntime.quantization import QuantType, quantize_dynamic
-
-    quantize_dynamic(
-        model,
-        path,
-        op_types_to_quantize=["MatMul"],
-        per_channel=True,
-        reduce_range=True,  # full-range products overflow on CPUs without VNNI
-        weight_type=QuantType.QInt8,
-        extra_options={"DefaultTensorType": TensorProto.FLOAT},
-    )
-    return onnx.load(path)

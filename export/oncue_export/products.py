@@ -2,6 +2,7 @@
 
 That is twice as fast on long inputs as a scale for each small block, but one outlier would cost its whole token its
 precision. So tokens and weights are first rotated alike, which spreads outliers and leaves the product as it was.
+With ONNX Runtime's own dynamic quantiser, where all tokens share a scale, Whisper makes up twice as many words.
 """
 
 from collections.abc import Mapping
