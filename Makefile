@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Some containers set this, and then each process that a test starts would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-phone test-rest test-slow lint install
 
