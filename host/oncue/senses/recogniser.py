@@ -10,6 +10,7 @@ import numpy as np
 from oncue.backends.base import Backend, token_id
 from oncue.mandarin import WORD
 from oncue.mel import HOP, log_mel
+from oncue.spelling import plain_words
 from oncue_device.arrays import SAMPLE_RATE, Floats
 
 Language = Literal["en", "zh"]
@@ -18,6 +19,7 @@ _MAX_TOKENS_A_SECOND = 12  # faster than anyone speaks
 _MAX_TOLD_TOKENS = 64
 _SILENT_FRAMES = 30  # after the sound; the encoder supplies the rest of its 30 s
 _MIN_MEAN_LOGPROB = -1.2  # under this, Whisper is guessing
+_MIN_TOLD_LOGPROB = -0.3  # of what it was told to expect; under this, it has only been talked into it
 
 
 def _repeats_itself(tokens: Sequence[int]) -> int:
@@ -48,7 +50,8 @@ def no_past(audio: Sequence[Floats]) -> Floats:
 class Transcript:
     words: tuple[str, ...] = ()
     tokens: tuple[int, ...] = ()
-    # The words of another pass over the same sound, which is told what to expect.
+    logprobs: tuple[float, ...] = field(default=(), compare=False)  # of the tokens
+    # The words of another pass over the same sound, which is told what to expect, if it is sure of that.
     told: Callable[[str], tuple[str, ...]] = field(default=lambda expected: (), compare=False)
 
 
@@ -77,7 +80,10 @@ class Recogniser:
 
         def told(expected: str) -> tuple[str, ...]:
             before = [token_id(self._tokenizer, "<|startofprev|>"), *self._tokens(expected)[:_MAX_TOLD_TOKENS]]
-            return self._decode(audio, before + opening, plain.tokens, limit).words
+            second = self._decode(audio, before + opening, plain.tokens, limit)
+            scored = zip(second.tokens, second.logprobs, strict=True)
+            sureness = sum(score for new, score in scored if new not in plain.tokens and self._spells(new, expected))
+            return second.words if sureness >= _MIN_TOLD_LOGPROB else plain.words
 
         return replace(plain, told=told)
 
@@ -85,6 +91,10 @@ class Recogniser:
         """Whether it has a token to itself, as a rare word or a made-up spelling has not."""
         bare = word.strip(punctuation).removesuffix("'s")
         return any(len(self._tokens(form)) == 1 for form in (bare, bare.lower(), bare.lower().removesuffix("s")))
+
+    def _spells(self, token: int, text: str) -> bool:
+        """Some part of it, in any case."""
+        return any(part in word for part in plain_words(self._tokenizer.decode([token])) for word in plain_words(text))
 
     def _tokens(self, text: str) -> list[int]:
         tokens: list[int] = self._tokenizer.encode(f" {text}", add_special_tokens=False).ids
@@ -111,7 +121,6 @@ class Recogniser:
             draft = _rest_of(earlier, tokens)
 
     def _transcript(self, tokens: list[int], logprobs: list[float]) -> Transcript:
-        if not tokens or np.mean(logprobs) < _MIN_MEAN_LOGPROB:
-            return Transcript((), tuple(tokens))
-        words = WORD.findall(self._tokenizer.decode(tokens))
-        return Transcript(tuple(word for word in words if any(map(str.isalnum, word))), tuple(tokens))
+        is_guess = not tokens or np.mean(logprobs) < _MIN_MEAN_LOGPROB
+        words = [] if is_guess else WORD.findall(self._tokenizer.decode(tokens))
+        return Transcript(tuple(word for word in words if any(map(str.isalnum, word))), tuple(tokens), tuple(logprobs))
