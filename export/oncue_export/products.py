@@ -6,7 +6,6 @@ With ONNX Runtime's own dynamic quantiser, where all tokens share a scale, Whisp
 """
 
 from collections.abc import Mapping
-from functools import cache
 from math import gcd
 from typing import Any
 
@@ -33,55 +32,62 @@ def _rounded(weights: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     return np.round(weights / scales).astype(np.int8), scales
 
 
-def to_int8(model: onnx.ModelProto, tables: Mapping[str, TensorProto]) -> None:
-    """Rewrites each MatMul whose weights are among the `tables`."""
-    graph, nodes = model.graph, list[onnx.NodeProto]()
+class _Builder:
+    """Nodes and constants go by name, so what several products share is there once."""
 
-    def constant(name: str, values: NDArray[Any]) -> str:
-        graph.initializer.append(numpy_helper.from_array(values, name))
-        return name
+    def __init__(self) -> None:
+        self.nodes: dict[tuple[str, ...], onnx.NodeProto] = {}
+        self.constants: dict[str, NDArray[Any]] = {}
 
-    def add(operator: str, inputs: list[str], output: str, **attributes: Any) -> str:
-        nodes.append(helper.make_node(operator, inputs, [output], **attributes))
+    def keep(self, node: onnx.NodeProto) -> None:
+        self.nodes[tuple(node.output)] = node
+
+    def _add(self, operator: str, inputs: list[str], output: str, **attributes: Any) -> str:
+        self.keep(helper.make_node(operator, inputs, [output], **attributes))
         return output
 
-    @cache
-    def rotation(size: int) -> tuple[str, str]:
-        return constant(f"rotation{size}", _hadamard(size)), constant(f"rows{size}", np.array([-1, size], np.int64))
+    def _constant(self, name: str, values: NDArray[Any]) -> str:
+        self.constants[name] = values
+        return name
 
-    @cache
-    def shared() -> tuple[str, str, str]:
-        if _CONTRIB not in model.opset_import:
-            model.opset_import.append(_CONTRIB)
-        values = np.array([-1], np.int64), np.array(1 / _LEVELS, np.float32), np.array(_LEVELS + 1, np.uint8)
-        return constant("int8.axis", values[0]), constant("int8.step", values[1]), constant("int8.zero", values[2])
+    def _levelled(self, tokens: str, size: int) -> tuple[str, str]:
+        """The rotated tokens, each over its largest value, and those values."""
+        add, constant = self._add, self._constant
+        matrix = constant(f"rotation{size}", _hadamard(size))
+        rows, axis = constant(f"rows{size}", np.array([-1, size])), constant("int8.axis", np.array([-1]))
+        blocks = add("MatMul", [add("Reshape", [tokens, rows], f"{tokens}.blocks"), matrix], f"{tokens}.mixed")
+        rotated = add("Reshape", [blocks, add("Shape", [tokens], f"{tokens}.shape")], f"{tokens}.rotated")
+        peaks = add("ReduceMax", [add("Abs", [rotated], f"{tokens}.sizes"), axis], f"{tokens}.peaks")
+        return add("Div", [rotated, peaks], f"{tokens}.levelled"), peaks
 
-    @cache
-    def quantised(name: str, size: int) -> tuple[str, str]:
-        """The tokens' bytes, and the largest value of each."""
-        (matrix, rows), (axis, step, zero), shape = rotation(size), shared(), add("Shape", [name], f"{name}.shape")
-        blocks = add("MatMul", [add("Reshape", [name, rows], f"{name}.blocks"), matrix], f"{name}.mixed")
-        rotated = add("Reshape", [blocks, shape], f"{name}.rotated")
-        peaks = add("ReduceMax", [add("Abs", [rotated], f"{name}.sizes"), axis], f"{name}.peaks")
-        levelled = add("Div", [rotated, peaks], f"{name}.levelled")
-        return add("QuantizeLinear", [levelled, step, zero], f"{name}.bytes"), peaks
-
-    @cache
-    def stored(name: str, size: int) -> tuple[str, str]:
-        whole = numpy_helper.to_array(tables[name])
+    def _stored(self, table: TensorProto, size: int) -> tuple[str, str]:
+        whole = numpy_helper.to_array(table)
         weights, scales = _rounded((_hadamard(size) @ whole.reshape(-1, size, whole.shape[1])).reshape(whole.shape))
-        return constant(f"{name}.bytes", weights), constant(f"{name}.columns", scales)
+        return self._constant(f"{table.name}.bytes", weights), self._constant(f"{table.name}.columns", scales)
 
+    def multiply(self, tokens: str, table: TensorProto, output: str) -> None:
+        size = gcd(table.dims[0], _ROTATED)
+        (levelled, peaks), (weights, scales) = self._levelled(tokens, size), self._stored(table, size)
+        step = self._constant("int8.step", np.array(1 / _LEVELS, np.float32))
+        zero = self._constant("int8.zero", np.array(_LEVELS + 1, np.uint8))
+        inputs = [self._add("QuantizeLinear", [levelled, step, zero], f"{tokens}.bytes"), weights, step, scales, zero]
+        unit = self._add("MatMulIntegerToFloat", inputs, f"{output}.unit", domain=_CONTRIB.domain)
+        self._add("Mul", [unit, peaks], output)
+
+
+def to_int8(model: onnx.ModelProto, tables: Mapping[str, TensorProto]) -> None:
+    """Rewrites each MatMul whose weights are among the `tables`."""
+    graph, built = model.graph, _Builder()
     varying = {value.name for value in graph.input}  # the rest is worked out once, on loading, if it is left alone
     for node in graph.node:
         varying.update([] if varying.isdisjoint(node.input) else node.output)
         table = tables.get(node.input[1]) if node.op_type == "MatMul" and node.input[0] in varying else None
         if table is None or len(table.dims) != 2:
-            nodes.append(node)
-            continue
-        size, (output,), (_, step, zero) = gcd(table.dims[0], _ROTATED), node.output, shared()
-        (tokens, peaks), (weights, scales) = quantised(node.input[0], size), stored(table.name, size)
-        inputs = [tokens, weights, step, scales, zero]
-        add("Mul", [add("MatMulIntegerToFloat", inputs, f"{output}.unit", domain=_CONTRIB.domain), peaks], output)
+            built.keep(node)
+        else:
+            built.multiply(node.input[0], table, node.output[0])
     del graph.node[:]
-    graph.node.extend(nodes)
+    graph.node.extend(built.nodes.values())
+    graph.initializer.extend(numpy_helper.from_array(values, name) for name, values in built.constants.items())
+    if built.constants and _CONTRIB not in model.opset_import:
+        model.opset_import.append(_CONTRIB)
