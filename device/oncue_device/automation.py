@@ -53,7 +53,8 @@ def _jar(key: str) -> bytes:
 
 class Automation:
     def __init__(self, link: Link) -> None:
-        self._link, self._server = link, _STOCK
+        self._link = link
+        self._server: _Server | None = None
         self._helper: Helper | None = None
         self._starting = threading.Lock()
         self._closed = False
@@ -70,7 +71,7 @@ class Automation:
 
     def _connect(self) -> tuple[socket.socket, _Server]:
         """To whichever server is running, since a phone allows only one."""
-        if opened := self._open(self._server):
+        if self._server and (opened := self._open(self._server)):
             return opened
         with self._starting:
             keys = re.findall(_JAR.format(f"([A-Za-z0-9]{{{KEY_LENGTH}}})"), self._link.shell("ls", _FOLDER))
