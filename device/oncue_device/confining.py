@@ -34,16 +34,16 @@ def confined(jar: bytes, key: str) -> bytes:
     with ZipFile(io.BytesIO(jar)) as source, ZipFile(changed, "w") as target:
         try:
             stock = {name: source.read(name) for name in source.namelist()}
-            files = stock | {_DEX: _with_host(stock[_DEX])}
+            patched = {_DEX: _with_host(stock[_DEX])}
             for route in (STOCK_ROUTE, _PICTURE_ROUTE):
-                files |= _with_route(files, route, keyed(route, key))
+                patched |= _with_route(stock | patched, route, keyed(route, key))
         except (KeyError, ValueError) as error:
             raise InputError(
                 "This uiautomator2's server cannot be closed to others. Install uiautomator2==3.7.1."
             ) from error
+        files = stock | {name: _signed(dex) for name, dex in patched.items()}
         for entry in source.infolist():
-            content = files[entry.filename]
-            target.writestr(entry, content if content is stock[entry.filename] else _signed(content), compresslevel=1)
+            target.writestr(entry, files[entry.filename], compresslevel=1)
     return changed.getvalue()
 
 
