@@ -81,8 +81,8 @@ class Recogniser:
         def told(expected: str) -> tuple[str, ...]:
             before = [token_id(self._tokenizer, "<|startofprev|>"), *self._tokens(expected)[:_MAX_TOLD_TOKENS]]
             second = self._decode(audio, before + opening, plain.tokens, limit)
-            scored = zip(second.tokens, second.logprobs, strict=True)
-            sureness = sum(score for new, score in scored if new not in plain.tokens and self._spells(new, expected))
+            scored, words = zip(second.tokens, second.logprobs, strict=True), plain_words(expected)
+            sureness = sum(score for new, score in scored if new not in plain.tokens and self._spells(new, words))
             return second.words if sureness >= _MIN_TOLD_LOGPROB else plain.words
 
         return replace(plain, told=told)
@@ -92,9 +92,9 @@ class Recogniser:
         bare = word.strip(punctuation).removesuffix("'s")
         return any(len(self._tokens(form)) == 1 for form in (bare, bare.lower(), bare.lower().removesuffix("s")))
 
-    def _spells(self, token: int, text: str) -> bool:
-        """Some part of it, in any case."""
-        return any(part in word for part in plain_words(self._tokenizer.decode([token])) for word in plain_words(text))
+    def _spells(self, token: int, words: Sequence[str]) -> bool:
+        """Some part of one, in any case."""
+        return any(part in word for part in plain_words(self._tokenizer.decode([token])) for word in words)
 
     def _tokens(self, text: str) -> list[int]:
         tokens: list[int] = self._tokenizer.encode(f" {text}", add_special_tokens=False).ids
