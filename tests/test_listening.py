@@ -13,7 +13,7 @@ from oncue.policy.policy import Policy
 from oncue.senses.hearing import Hearing
 from oncue.senses.recogniser import Transcript
 from oncue.senses.respelling import Respeller
-from oncue.spelling import plain_words
+from oncue.spelling import holds, plain_words
 from oncue_device.actions import WAIT, Key, press
 from oncue_device.arrays import SAMPLE_RATE
 from oncue_device.errors import OnCueError
@@ -192,11 +192,60 @@ def test_a_wrong_guess_before_a_roll_repeats_no_mention(agent, monkeypatch):
     early, late = tuple(said.split()[:9]), tuple(said.split()[9:])
     passes = iter([(*early, "the"), early + late[:-2], early + late[:-2], late, late])
     monkeypatch.setattr(agent.recogniser, "transcribe", lambda *_: Transcript(next(passes)))
+    monkeypatch.setattr("oncue.senses.hearing._PHRASE", 10**6)  # or the voice's breath would end the window first
     hearing, samples = Hearing(agent.recogniser), speak(f"{said} and {said}")
     for part in np.split(samples, [round(end * SAMPLE_RATE) for end in (3, 6.5, 7.3, 7.6, 7.9)])[:-1]:
         hearing.feed(part)
         hearing.listen()
     assert " ".join(hearing.words()[0]) == said
+
+
+def test_a_sentence_is_heard_while_it_is_spoken_though_others_came_before(agent):
+    sentences = {"dog": "The dog barked at everyone who walked past the gate."}
+    sentences |= {"kettle": "Kettles were boiling in every house.", "doctor": "Doctors hurried along the street."}
+    sentences |= {"window": "Windows rattled all through the night.", "farmer": "Farmers stayed indoors that week."}
+    clips = [speak(text, VOICES[n % 2]) for n, text in enumerate(sentences.values())]
+    moments = list(hear(agent, np.concatenate(clips)))
+    for word, start in zip(sentences, np.cumsum([0, *map(len, clips)]) / SAMPLE_RATE, strict=False):
+        assert start < next(at for at, words, _ in moments if holds(words, word)) < start + 1.3, word
+
+
+def test_voice_that_brings_no_words_is_heard_afresh(agent, monkeypatch):
+    """As when Whisper stops at a sentence's end, and the next speaker leaves no pause."""
+    first = speak("that was all we found in the garden")[: -SAMPLE_RATE // 2]
+    samples = np.concatenate([first, speak("my own kitchen has a purple ceiling and a wooden floor", VOICES[1])])
+    transcribe, opening = agent.recogniser.transcribe, samples[:100]
+
+    def stop_short(sound, *given):
+        return transcribe(sound[: len(first)] if np.array_equal(sound[:100], opening) else sound, *given)
+
+    monkeypatch.setattr(agent.recogniser, "transcribe", stop_short)
+    heard = plain_words(" ".join(list(hear(agent, samples))[-1][1]))
+    assert (heard.count("found"), heard.count("purple")) == (1, 1), heard
+
+
+@pytest.mark.parametrize(
+    ("said", "doubted", "settled"),
+    [
+        ("a tall child ran off", "", "a tall child"),
+        ("a tall child", "", ""),  # which may be the start of "childhood"
+        ("a tall child ran off", "child", ""),
+        ("a tall child ran off", "tall", ""),
+        ("a tall man ran off", "", ""),
+    ],
+)
+def test_one_pass_settles_only_a_cue_that_is_sure_and_whole(agent, monkeypatch, said, doubted, settled):
+    transcript = Transcript(tuple(said.split()), sure=tuple(word != doubted for word in said.split()))
+    monkeypatch.setattr(agent.recogniser, "transcribe", lambda *_: transcript)
+    hearing = Hearing(agent.recogniser, cues=["child"])
+    hearing.feed(speak("a tall child ran off into the woods")[:SAMPLE_RATE])
+    assert hearing.listen() and " ".join(hearing.words()[0]) == settled
+
+
+def test_whisper_doubts_a_made_up_word_and_not_its_neighbours(agent):
+    heard = agent.recogniser.transcribe(speak("This morning we went to Grolzbenth, and then we came home again."))
+    sure = dict(zip(heard.words, heard.sure, strict=True))
+    assert sure["went"] and sure["came"] and not heard.sure[heard.words.index("to") + 1]
 
 
 def test_words_that_have_been_taken_never_come_again(agent):

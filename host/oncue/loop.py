@@ -18,7 +18,7 @@ from oncue.senses.hearing import HOP_S, Hearing
 from oncue.senses.sight import View
 from oncue.senses.sounds import SoundMatcher
 from oncue.session import RunOptions, Session
-from oncue.spelling import plain_words
+from oncue.spelling import may_end_among, plain_words
 from oncue.stopwatch import Stopwatch
 from oncue.trajectory import Outcome, TrajectoryWriter
 from oncue_device.actions import COMPLETE, IMPOSSIBLE, WAIT, Action
@@ -110,17 +110,19 @@ class Loop:
         return None
 
     def _anticipate(self) -> bool:
-        """If a cue seems to have just been said, works out the step that would follow, and says so. It never acts."""
+        """Whether a cue seems to have just been said. It may work out the step that would follow, but never acts."""
         clause = self.progress.clause
         if self._expects_until or not (self.policy.reads_ahead and clause.trigger in HEARD):
             return False
-        if not clause.may_end_among(self.hearing.unsettled[-1:]):
+        if not may_end_among(clause.cues, self.hearing.unsettled):
             return False
         heard, new = self.hearing.words()
-        if clause.may_end_among(heard[len(heard) - new :]):  # a mention has settled already, and must not wait
+        if may_end_among(clause.cues, heard[len(heard) - new :]):  # a mention has settled already, and must not wait
             return False
-        self._expected = self.hearing.words(with_unsettled=True)[0]
-        self.policy.decide_on(self.policy.relevance.assess(self._observe(self._scenes.current, True), self.progress))
+        if may_end_among(clause.cues, self.hearing.unsettled[-1:]):  # later words would often be revised, and spoil it
+            ahead = self._observe(self._scenes.current, with_unsettled=True)
+            self._expected = self.hearing.words(with_unsettled=True)[0]
+            self.policy.decide_on(self.policy.relevance.assess(ahead, self.progress))
         return True
 
     def _is_woken(self) -> bool:
@@ -162,7 +164,7 @@ class Loop:
 
     def _prepare(self, scene: Scene) -> Iterator[None]:
         yield from self.policy.prepare(self.policy.relevance.assess(self._observe(scene), self.progress))
-        yield
+        # In the same slice, since a step on the old scene would undo the reading of this one.
         self.writer.store_screen(scene.view.screen)
         self.writer.store_clip(scene.clip)
 

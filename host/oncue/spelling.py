@@ -44,5 +44,11 @@ def holds(words: Sequence[str], phrase: str) -> bool:
     return f" {wanted} " in f" {heard} "
 
 
+def may_end_among(phrases: Sequence[str], words: Sequence[str]) -> bool:
+    """Whether the words hold the last word of any phrase, in any inflection."""
+    endings = {stem(word) for phrase in phrases for word in plain_words(phrase)[-1:]}
+    return any(stem(part) in endings for word in words for part in plain_words(word))
+
+
 def aligned(before: Sequence[str], after: Sequence[str]) -> SequenceMatcher[tuple[str, ...]]:
     return SequenceMatcher(None, [*map(plain_words, before)], [*map(plain_words, after)], autojunk=False)

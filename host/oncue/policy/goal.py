@@ -14,7 +14,7 @@ from oncue.mandarin import HAN, WORD, is_mandarin, syllables
 from oncue.policy.numbers import duration_s, ordinal
 from oncue.policy.sentences import SentenceEncoder
 from oncue.senses.recogniser import Language
-from oncue.spelling import plain_words, stem
+from oncue.spelling import plain_words
 from oncue_device.arrays import Floats, Ints
 from oncue_device.errors import InputError
 
@@ -95,11 +95,6 @@ class Clause:
     @property
     def delay_s(self) -> float | None:
         return duration_s(" ".join(self.cues)) if self.trigger is Trigger.DELAY else None
-
-    def may_end_among(self, words: Sequence[str]) -> bool:
-        """Whether they hold a cue's last word."""
-        endings = {stem(word) for cue in self.cues for word in plain_words(cue)[-1:]}
-        return any(stem(part) in endings for word in words for part in plain_words(word))
 
 
 Plan = tuple[Clause, ...]

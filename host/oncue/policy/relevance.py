@@ -15,7 +15,7 @@ from oncue.policy.progress import Progress
 from oncue.policy.ranking import Elements, Ranker, likeness
 from oncue.policy.sentences import SentenceEncoder
 from oncue.policy.switches import is_either_way, wants_on
-from oncue.spelling import plain_words
+from oncue.spelling import may_end_among, plain_words
 from oncue.trajectory import Step
 from oncue_device.actions import WAIT, Kind
 from oncue_device.tree import Element
@@ -127,7 +127,7 @@ def _closest_shown(cue: str, shown: tuple[str, ...]) -> str:
 def _since_last_mention(clause: Clause, observation: Observation) -> list[str]:
     """Or a mention that has been let pass would lend its likeness to the words after it."""
     old = observation.heard[: len(observation.heard) - observation.new_words]
-    last = max((n for n, word in enumerate(old) if clause.may_end_among([word])), default=-1)
+    last = max((n for n, word in enumerate(old) if may_end_among(clause.cues, [word])), default=-1)
     return list(observation.heard[last + 1 :])
 
 

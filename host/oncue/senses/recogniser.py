@@ -19,6 +19,7 @@ _MAX_TOKENS_A_SECOND = 12  # faster than anyone speaks
 _MAX_TOLD_TOKENS = 64
 _SILENT_FRAMES = 30  # after the sound; the encoder supplies the rest of its 30 s
 _MIN_MEAN_LOGPROB = -1.2  # under this, Whisper is guessing
+_SURE_LOGPROB = -0.3  # of each of a word's tokens
 _MIN_TOLD_LOGPROB = -0.3  # of what it was told to expect; under this, it has only been talked into it
 
 
@@ -51,6 +52,7 @@ class Transcript:
     words: tuple[str, ...] = ()
     tokens: tuple[int, ...] = ()
     logprobs: tuple[float, ...] = field(default=(), compare=False)  # of the tokens
+    sure: tuple[bool, ...] = field(default=(), compare=False)  # of the words
     # The words of another pass over the same sound, which is told what to expect, if it is sure of that.
     told: Callable[[str], tuple[str, ...]] = field(default=lambda expected: (), compare=False)
 
@@ -122,5 +124,10 @@ class Recogniser:
 
     def _transcript(self, tokens: list[int], logprobs: list[float]) -> Transcript:
         is_guess = not tokens or np.mean(logprobs) < _MIN_MEAN_LOGPROB
-        words = [] if is_guess else WORD.findall(self._tokenizer.decode(tokens))
-        return Transcript(tuple(word for word in words if any(map(str.isalnum, word))), tuple(tokens), tuple(logprobs))
+        words = () if is_guess else self._words(tokens)
+        doubts = [n for n, score in enumerate(logprobs) if score < _SURE_LOGPROB and self._words([tokens[n]])]
+        doubted = {len(self._words(tokens[: n + 1])) - 1 for n in doubts}
+        return Transcript(words, tuple(tokens), tuple(logprobs), tuple(n not in doubted for n in range(len(words))))
+
+    def _words(self, tokens: list[int]) -> tuple[str, ...]:
+        return tuple(word for word in WORD.findall(self._tokenizer.decode(tokens)) if any(map(str.isalnum, word)))
