@@ -33,7 +33,7 @@ def test_the_whole_job_as_a_user_runs_it_with_no_torch(rig, command, speech, tmp
     *waits, pause, last = read_steps(folder)
     assert {step.decision.action for step in waits} == {WAIT}
     assert any("All about the glacier" in step.observation.shown for step in waits)
-    assert pause.decision.action == press(Key.MEDIA_PAUSE) and "glacier" in " ".join(pause.observation.heard)
+    assert pause.decision.action == press(Key.MEDIA_PAUSE) and "glacier" in " ".join(pause.observation.heard).lower()
     assert pause.observation.clip and pause.observation.audio.any() and pause.next_screen == last.observation.screen
     assert sum(pause.decision.priorities.values()) == pytest.approx(1, abs=0.01)
     assert (last.decision.action, last.observation.state.playback) == (COMPLETE, Playback.PAUSED)
