@@ -54,6 +54,11 @@ def test_the_backbone_is_spared_most_words_that_can_only_be_waited_through(agent
     assert [policy.is_due(step) for step in (idle, idle, cued, cued, idle)] == [True, False, True, True, False]
 
 
+def test_a_runs_first_word_is_no_passage_about_a_topic(agent):
+    assert pauses_at(agent, "pause when they mention music", [(1, ("Rocks",), 1)]) is None
+    assert pauses_at(agent, "pause when they mention music", [(1, ("Music",), 1)]) == 1
+
+
 def test_a_voice_that_cannot_be_fetched_is_named(monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     with pytest.raises(OnCueError, match="download the voice en_US-absent-low"):
@@ -190,7 +195,7 @@ def test_a_phrase_that_recurs_loses_no_words_where_the_window_rolls(agent):
 def test_a_wrong_guess_before_a_roll_repeats_no_mention(agent, monkeypatch):
     said = "last summer my two brothers finally walked up to them and saw a glacier not far from the top of it"
     early, late = tuple(said.split()[:9]), tuple(said.split()[9:])
-    passes = iter([(*early, "the"), early + late[:-2], early + late[:-2], late, late])
+    passes = iter([(*early, "the"), early + late[:-4], early + late[:-2], late, late])
     monkeypatch.setattr(agent.recogniser, "transcribe", lambda *_: Transcript(next(passes)))
     monkeypatch.setattr("oncue.senses.hearing._PHRASE", 10**6)  # or the voice's breath would end the window first
     hearing, samples = Hearing(agent.recogniser), speak(f"{said} and {said}")
@@ -222,6 +227,21 @@ def test_voice_that_brings_no_words_is_heard_afresh(agent, monkeypatch):
     monkeypatch.setattr(agent.recogniser, "transcribe", stop_short)
     heard = plain_words(" ".join(list(hear(agent, samples))[-1][1]))
     assert (heard.count("found"), heard.count("purple")) == (1, 1), heard
+
+
+def test_a_stall_just_before_the_window_would_roll_loses_no_words(agent, monkeypatch):
+    """Here a word takes a quarter of a second, and no pass that starts well before the 26th gets past it."""
+    samples = speak(" and ".join(["we walked along the river for most of the day"] * 5))[: 40 * PACKET]
+
+    def stop_short(sound, *_):
+        start = samples.tobytes().find(sound[:PACKET].tobytes()) // sound.itemsize
+        first, end = round(start / PACKET), (start + len(sound)) // PACKET
+        return Transcript(tuple(f"word{n}" for n in range(first, min(end, 26 if first < 24 else 40))))
+
+    monkeypatch.setattr(agent.recogniser, "transcribe", stop_short)
+    monkeypatch.setattr("oncue.senses.hearing._PHRASE", 10**6)  # or the voice's breath would end the window first
+    heard = {word for _, words, _ in hear(agent, samples) for word in words}
+    assert {f"word{n}" for n in range(29, 38)} <= heard
 
 
 @pytest.mark.parametrize(

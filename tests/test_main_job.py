@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from oncue.scenes import Scenes
+from oncue.senses.hearing import Hearing
 from oncue.trajectory import Outcome, read_episode, read_steps
 from oncue_device.actions import COMPLETE, WAIT, Key, press
 from oncue_device.state import Playback
@@ -62,6 +64,15 @@ def test_other_actions_on_cue(stage, speech, goal, expected):
     assert stage.run(goal).outcome is Outcome.DONE
     assert stage.inputs() == [expected]
     assert stage.events("key", "tap")[0]["media_s"] > 4
+
+
+@pytest.mark.parametrize(("action", "needs_screen"), [("pause", False), ("tap Subscribe", True)])
+def test_only_a_goal_that_needs_the_screen_looks_in_mid_phrase(stage, speech, monkeypatch, action, needs_screen):
+    hearings, looks, listen, look = [], [], Hearing.listen, Scenes.look
+    monkeypatch.setattr(Hearing, "listen", lambda self: hearings.append(self) or listen(self))
+    monkeypatch.setattr(Scenes, "look", lambda *given: looks.append(hearings[-1].is_mid_phrase) or look(*given))
+    assert stage("--play", speech(TALK), "--seed", "5").run(f"{action} when they say glacier").outcome is Outcome.DONE
+    assert looks and any(looks) == needs_screen
 
 
 def test_text_that_appears_is_a_cue(stage):

@@ -160,7 +160,10 @@ class Loop:
         )
 
     def _look(self) -> bool:
-        return self._scenes.look(self._trigger in HEARD, self.hearing.is_idle)
+        awaits_words = self._trigger in HEARD
+        if awaits_words and self.hearing.is_mid_phrase and self._scenes.can_wait:
+            return False
+        return self._scenes.look(awaits_words, self.hearing.is_idle)
 
     def _prepare(self, scene: Scene) -> Iterator[None]:
         yield from self.policy.prepare(self.policy.relevance.assess(self._observe(scene), self.progress))

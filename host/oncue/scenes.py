@@ -9,6 +9,7 @@ from oncue.senses.hearing import HOP_S
 from oncue.senses.sight import Sight, View
 
 _MAX_LOOK_DELAY_S = 1.0  # looking gets a turn this often even when hearing never rests, once it has seen something
+_MAX_PHRASE_S = 8.0  # that looking waits for a breath
 _VIDEO_SHARE = 0.05  # of the time, for following a video while it listens for words
 _MAX_REST_S = 10.0
 
@@ -29,6 +30,11 @@ class Scenes:
     @property
     def is_overdue(self) -> bool:
         return time.monotonic() - self._looked_at > (_MAX_LOOK_DELAY_S if self.current.clip else HOP_S)
+
+    @property
+    def can_wait(self) -> bool:
+        """For the speaker's next breath. A slice may outlast three hops, and a media key does not need the screen."""
+        return not self._sight.needs_elements and time.monotonic() - self._looked_at < _MAX_PHRASE_S
 
     def pin_latest(self, blind: bool) -> None:
         """With no pictures if `blind`."""

@@ -57,7 +57,7 @@ class View(Snapshot):
 class Sight:
     def __init__(self, phone: Phone, secrets: Secrets, needs_elements: bool, plan: Plan, notify: Notify) -> None:
         """OCR and frequent dumps are costly, so they are only for a goal that `needs_elements`."""
-        self._phone, self._secrets, self._needs_elements = phone, secrets, needs_elements
+        self._phone, self._secrets, self.needs_elements = phone, secrets, needs_elements
         self._notify, self._noticed = notify, set[str]()
         self._clip: tuple[Picture, ...] = ()
         self._sampled: tuple[Frame | None, float] = (None, float("-inf"))
@@ -115,7 +115,7 @@ class Sight:
             self._notify(message)
 
     def _is_old(self, view: View, age_s: float) -> bool:
-        if view.frame and not self._needs_elements and age_s < _CLIP_INTERVAL_S:
+        if view.frame and not self.needs_elements and age_s < _CLIP_INTERVAL_S:
             return False
         feed = self._phone.feed
         return age_s > _TREE_MAX_AGE_S or not feed.streaming or not looks_same(view.frame, feed.frame())
@@ -131,7 +131,7 @@ class Sight:
         if snapshot.protected:
             self._notice("The app protects this screen from capture. Listening and media keys still work.")
         visible = frame if not snapshot.protected and not self._secrets.on_screen else None
-        if visible and self._needs_elements and ocr.is_canvas(elements):
+        if visible and self.needs_elements and ocr.is_canvas(elements):
             if ocr.available():
                 elements += ocr.read_elements(visible.pixels)
             else:
