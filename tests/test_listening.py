@@ -244,6 +244,17 @@ def test_a_stall_just_before_the_window_would_roll_loses_no_words(agent, monkeyp
     assert {f"word{n}" for n in range(29, 38)} <= heard
 
 
+def test_a_stall_that_lasts_to_the_end_of_the_phrase_is_heard_afresh(agent, monkeypatch):
+    passes = iter([("we", "walked")] * 2 + [("by", "the", "river")])
+    monkeypatch.setattr(agent.recogniser, "transcribe", lambda *_: Transcript(next(passes)))
+    hearing, samples = Hearing(agent.recogniser), np.pad(speak("we walked along by the wide old river"), (0, 16000))
+    for part in np.split(samples, [3 * PACKET]):
+        hearing.feed(part)
+        hearing.listen()
+    hearing.settle()
+    assert " ".join(hearing.words()[0]) == "we walked by the river"
+
+
 @pytest.mark.parametrize(
     ("said", "doubted", "settled"),
     [

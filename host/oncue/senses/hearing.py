@@ -24,6 +24,7 @@ def _chunks(seconds: float) -> int:
 _LEAD_IN = _chunks(0.4)  # kept from before the voice starts, since the detector is late
 _HOP = _chunks(HOP_S)
 _MIN_VOICE = _chunks(0.2)
+_TWO_WORDS = _chunks(0.3)  # take at least this much voice; for a click, Whisper makes up "Thank you"
 _PAUSE = _chunks(0.7)  # ends an utterance
 # Whisper is slow to begin another sentence, and may never do so. So each gets a window of its own, where it can.
 _BREATH, _PHRASE = _chunks(0.13), _chunks(1.5)  # so short a pause ends a window with this much voice
@@ -100,10 +101,14 @@ class Hearing:
         due = self.is_mid_phrase and (self._has_ended or self._is_full or self._unheard >= _HOP)
         if due:
             self._recognise()
-        if self._has_ended:
+        last_word = self._last_word_at() if due else len(self._window)
+        if len(self._window) - self._quiet - last_word >= _STALL:
+            self._start_window(self._from_lull(last_word), self._earlier + self._settled, [])
+            self._unheard = _HOP
+        elif self._has_ended:
             self._end_phrase()
-        elif due:
-            self._shorten_window()
+        elif due and (self._is_full or last_word >= _WINDOW):  # on a new word, or a stall's start would be forgotten
+            self._roll()
         return due
 
     def _end_phrase(self) -> None:
@@ -111,15 +116,6 @@ class Hearing:
         self._voiced, self.is_idle = 0, self._quiet >= _PAUSE
         if self.is_idle:
             self._quiet = 0
-
-    def _shorten_window(self) -> None:
-        """Within a phrase, if Whisper has stalled or the window has grown long."""
-        last_word = self._last_word_at()
-        if len(self._window) - self._quiet - last_word >= _STALL:
-            self._start_window(self._from_lull(last_word), self._earlier + self._settled, [])
-            self._unheard = _HOP
-        elif self._is_full or last_word >= _WINDOW:  # only on a new word, or the start of a stall would be forgotten
-            self._roll()
 
     def _detect(self, chunk: Floats) -> None:
         self._window.append(chunk)
@@ -136,7 +132,7 @@ class Hearing:
     def _recognise(self) -> None:
         self._latest = self._recogniser.transcribe(np.concatenate(self._window), self._latest.tokens, self.language)
         self._unheard = 0
-        if not self._latest.words:
+        if not self._latest.words or (len(self._latest.words) > 1 and self._voiced < _TWO_WORDS):
             return
         words = self._respeller.words(self._latest, is_cut_off=self._quiet < _BREATH)
         previous, self._candidate = self._candidate, self._joined(self._without_echo(words))
