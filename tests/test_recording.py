@@ -98,12 +98,12 @@ def test_every_gesture_is_recorded_on_the_screen_from_before_it(stage, record, t
 
 
 def test_waiting_becomes_none_steps_and_the_cue_goes_with_the_action(stage, record, speech):
-    stage = stage("--play", speech(TALK))
+    stage = stage("--play", speech(TALK, after_s=5))  # time for the recorder to start
 
     def demonstrate(hand):
         place = hand.place("Share")
         assert poll(
-            lambda: stage.shell("input", "keyevent", "0") or stage.events("key")[-1]["media_s"] > 6.2 or None, 20
+            lambda: stage.shell("input", "keyevent", "0") or stage.events("key")[-1]["media_s"] > 11.2 or None, 20
         )
         hand.finger("tap", *place, rest_s=0.6)
 

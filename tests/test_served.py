@@ -228,11 +228,11 @@ def test_it_is_called_only_on_cue_and_its_run_trains_the_local_model(serve, rig,
         action = press(Key.MEDIA_PAUSE) if "glacier" in report["heard_just_now"].lower() else WAIT
         return f"Let me see.\n{(COMPLETE if report['playback'] == 'paused' else action).to_json()}"
 
-    server, phone = serve(script), rig.add_phone("--play", speech(TALK))
+    server, phone = serve(script), rig.add_phone("--play", speech(TALK, after_s=8))  # time for a first request
     arguments = ["--model", server.url, "--model-name", "strong", "--timeout", 40, "--out", tmp_path / "runs", "--json"]
     done = command("run", "pause when they mention a glacier", *arguments, environment={"ONCUE_API_KEY": KEY})
     assert done.returncode == 0 and "screen and sound leave" in done.stderr, done.stderr
-    assert phone.events("paused")[0]["media_s"] > 4 and len(server.requests) == 3
+    assert phone.events("paused")[0]["media_s"] > 12 and len(server.requests) == 3
     assert media_in(server.requests[1]) == ["image_url", "input_audio"]
     with wave.open(
         io.BytesIO(base64.b64decode(server.requests[1]["messages"][1]["content"][1]["input_audio"]["data"]))
