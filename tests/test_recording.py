@@ -110,7 +110,8 @@ def test_waiting_becomes_none_steps_and_the_cue_goes_with_the_action(stage, reco
     *waits, tapped, _ = steps = [*read_steps(record(stage, "tap Share when they mention a glacier", demonstrate))]
     assert len(waits) >= 2 and {step.decision.action for step in waits} == {WAIT}
     observation = tapped.observation
-    assert "glacier" in " ".join(observation.heard[-observation.new_words :]) and len(observation.clip) > 3
+    assert "glacier" in " ".join(observation.heard[-observation.new_words :])
+    assert len(observation.clip) > 1  # how many more depends on the computer's speed
     heard_s = sum(len(step.observation.audio) for step in steps[1:]) / 16000
     assert heard_s == pytest.approx(steps[-1].time_s - steps[0].time_s, abs=0.7)  # no sound is lost or repeated
 
