@@ -78,9 +78,7 @@ class Timeline:
 
     def take_in(self) -> bool:
         """Hears and samples what has arrived. Says whether there is more to hear."""
-        samples, self._heard_at = self._session.phone.audio.take(), time.monotonic()
-        self._audio.append(samples)
-        self._hearing.feed(samples)
+        self._take_sound()
         self._hearing.listen()
         now = self.glimpse()
         if now.at - self._sampled_at >= _FRAME_INTERVAL_S:
@@ -90,6 +88,11 @@ class Timeline:
                 self._sampled = now.frame
         self._saw_password |= self._options.secrets.on_screen or any(element.password for element in now.view.elements)
         return self._hearing.behind
+
+    def _take_sound(self) -> None:
+        samples, self._heard_at = self._session.phone.audio.take(), time.monotonic()
+        self._audio.append(samples)
+        self._hearing.feed(samples)
 
     def _is_hidden(self, glimpse: Glimpse) -> bool:
         return bool(self._options.secrets.on_screen or glimpse.view.protected or glimpse.state.locked)
@@ -109,12 +112,14 @@ class Timeline:
         """Call while the person does nothing."""
         now = time.monotonic()
         if now - self._cut_at >= _WAIT_S:
+            self._take_sound()
             self._idle.append(self._cut(self.glimpse()))
         if self._idle and now - self._idle[0].glimpse.at >= _REACTION_S:
             self._write(self._idle.popleft(), WAIT)
 
     def begin(self, glimpse: Glimpse) -> Moment:
         """The moment at which an action starts, with all since the last step."""
+        self._take_sound()  # what arrived during the last pass of hearing
         self._hearing.settle()  # the person may have acted on the very last word
         moments, self._idle = [*self._idle, self._cut(glimpse)], deque()
         return reduce(Moment.then, moments)
