@@ -45,7 +45,7 @@ class Loop:
         self.secrets, self._is_remote = self.options.secrets, self.policy.served_name is not None
         self._started = self._decided_at = time.monotonic()
         self.progress = Progress(self.goal.plan)
-        self._scenes = Scenes(self.sight, self._prepare)
+        self._scenes = Scenes(self.sight, self.hearing, self._prepare)
         self._history: tuple[Action, ...] = ()
         self._audio: list[Floats] = []
         self._wording: frozenset[str] | None = None  # as the policy last saw it; None wakes it
@@ -160,10 +160,7 @@ class Loop:
         )
 
     def _look(self) -> bool:
-        awaits_words = self._trigger in HEARD
-        if awaits_words and self.hearing.is_mid_phrase and self._scenes.can_wait:
-            return False
-        return self._scenes.look(awaits_words, self.hearing.is_idle)
+        return self._scenes.look(awaits_words=self._trigger in HEARD)
 
     def _prepare(self, scene: Scene) -> Iterator[None]:
         yield from self.policy.prepare(self.policy.relevance.assess(self._observe(scene), self.progress))

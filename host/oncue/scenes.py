@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from oncue.observation import Picture
-from oncue.senses.hearing import HOP_S
+from oncue.senses.hearing import HOP_S, Hearing
 from oncue.senses.sight import Sight, View
 
 _MAX_LOOK_DELAY_S = 1.0  # looking gets a turn this often even when hearing never rests, once it has seen something
@@ -21,9 +21,9 @@ class Scene:
 
 
 class Scenes:
-    def __init__(self, sight: Sight, prepare: Callable[[Scene], Iterator[None]]) -> None:
+    def __init__(self, sight: Sight, hearing: Hearing, prepare: Callable[[Scene], Iterator[None]]) -> None:
         self.current = Scene(View())
-        self._sight, self._prepare = sight, prepare
+        self._sight, self._hearing, self._prepare = sight, hearing, prepare
         self._preparing: tuple[Scene, Iterator[None]] | None = None
         self._looked_at, self._rests_until = time.monotonic(), 0.0
 
@@ -32,9 +32,10 @@ class Scenes:
         return time.monotonic() - self._looked_at > (_MAX_LOOK_DELAY_S if self.current.clip else HOP_S)
 
     @property
-    def can_wait(self) -> bool:
-        """For the speaker's next breath. A slice may outlast three hops, and a media key does not need the screen."""
-        return not self._sight.needs_elements and time.monotonic() - self._looked_at < _MAX_PHRASE_S
+    def _can_wait_for_breath(self) -> bool:
+        """A slice may outlast three hops, and a media key does not need the screen."""
+        is_recent = time.monotonic() - self._looked_at < _MAX_PHRASE_S
+        return self._hearing.is_mid_phrase and is_recent and not self._sight.needs_elements
 
     def pin_latest(self, blind: bool) -> None:
         """With no pictures if `blind`."""
@@ -42,13 +43,15 @@ class Scenes:
         self.current = Scene(replace(view, screen=None)) if blind else Scene(view, self.current.clip)
         self._preparing = None
 
-    def look(self, awaits_words: bool, is_silent: bool) -> bool:
-        """One slice of the work for the next scene, which takes over once it is ready. Says if there was any."""
+    def look(self, awaits_words: bool) -> bool:
+        """One slice of the work for the next scene, which takes over once it is ready. Says if it did any."""
+        if awaits_words and self._can_wait_for_breath:
+            return False
         self._looked_at = time.monotonic()
         latest = self._sight.view.latest
         if self._preparing is None or self._preparing[0].view.layout != latest.layout:
             # While it waits for words and none come, following the video would only keep a core busy.
-            scene = self._next(latest, awaits_words and (is_silent or self._looked_at < self._rests_until))
+            scene = self._next(latest, awaits_words and (self._hearing.is_idle or self._looked_at < self._rests_until))
             self._preparing = None if scene == self.current else (scene, self._prepare(scene))
         if self._preparing is None:
             return False

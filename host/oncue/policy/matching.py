@@ -85,7 +85,7 @@ class Matcher:
         part = [word for word in wanted if any(stem(word) in near for near in nearby)]
         meaning, beyond_part, surprise, passage = self._meaning(wanted, part, heard, ends)
         same_stems = any([stem(word) for word in window] == stems for window in windows)
-        # A run's first few words are no passage: one word's likeness would be scored as a whole sentence's.
+        # So few words are no passage: one word's likeness would be scored as a whole sentence's.
         is_in_doubt = is_topic and len(heard) >= SCALES[1][0] and passage >= _WORTH_JUDGING and not same_stems
         return Match(
             same_letters=letters in spellings.values(),
