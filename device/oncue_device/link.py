@@ -50,8 +50,8 @@ class Listing:
         return None if self.state == "device" else f"{self.serial} {fix}"
 
 
-def adb_client(port: int | None = None) -> adbutils.AdbClient:
-    return adbutils.AdbClient(port=port, socket_timeout=TIMEOUT_S)
+def adb_client() -> adbutils.AdbClient:
+    return adbutils.AdbClient(socket_timeout=TIMEOUT_S)
 
 
 def list_phones(client: adbutils.AdbClient) -> list[Listing]:

@@ -15,7 +15,7 @@ from typing import Any, Self
 import adbutils
 
 from oncue_device.errors import DeviceError, InputError
-from oncue_device.link import Link, adb_client, poll
+from oncue_device.link import TIMEOUT_S, Link, poll
 from oncue_tools.sim.server import serial_of
 
 AGENT = (sys.executable, "-P", "-m", "oncue_tools")
@@ -50,6 +50,17 @@ def _events(log: Path, names: Sequence[str]) -> list[dict[str, Any]]:
     return [event for event in map(json.loads, whole_lines) if event["event"] in names]
 
 
+class _PrivateClient(adbutils.AdbClient):  # type: ignore[misc]
+    """A stock client whose server is down starts another: the user's own, on the default port."""
+
+    is_served = False
+
+    def make_connection(self, timeout: float | None = None) -> adbutils.AdbConnection:
+        if not self.is_served:
+            raise adbutils.AdbError("the private adb server is not running")
+        return super().make_connection(timeout)
+
+
 class Rig:
     """The server looks for no USB phone, emulator or network device, so it cannot touch the user's."""
 
@@ -61,7 +72,7 @@ class Rig:
         self.environment = {**os.environ, **isolated, "ANDROID_ADB_SERVER_PORT": str(self.port)}
         for name in ("ANDROID_SERIAL", "ADB_SERVER_SOCKET", "ANDROID_ADB_SERVER_HOST"):
             self.environment.pop(name, None)
-        self.client = adb_client(self.port)
+        self.client = _PrivateClient(port=self.port, socket_timeout=TIMEOUT_S)
 
     def __enter__(self) -> Self:
         with ExitStack() as undo:
@@ -71,6 +82,7 @@ class Rig:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.client.is_served = False
         self._stack.close()
 
     def _spawn(self, command: Sequence[str], output: Path) -> subprocess.Popen[bytes]:
@@ -101,8 +113,10 @@ class Rig:
 
         if not poll(listening, _START_S):
             raise DeviceError(f"{adb} did not start a server. Reinstall Android's platform tools.")
+        self.client.is_served = True
 
     def stop_server(self) -> None:
+        self.client.is_served = False
         _stop(self._server)
 
     def add_phone(self, *arguments: str | Path) -> RigPhone:
