@@ -16,7 +16,7 @@ test-phone:
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m 'phone and not slow' --numprocesses 2 --dist worksteal
 
 test-rest:
-	OMP_NUM_THREADS=1 nice -n 19 $(BIN)/pytest -m 'not phone and not slow'
+	OMP_NUM_THREADS=1 nice -n 19 $(BIN)/pytest -m 'not phone and not slow' --numprocesses 2 --dist loadfile
 
 test-slow: .venv/dev
 	$(BIN)/pytest -m slow

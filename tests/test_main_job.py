@@ -69,8 +69,14 @@ def test_other_actions_on_cue(stage, speech, goal, expected):
 @pytest.mark.parametrize(("action", "needs_screen"), [("pause", False), ("tap Subscribe", True)])
 def test_only_a_goal_that_needs_the_screen_looks_in_mid_phrase(stage, speech, monkeypatch, action, needs_screen):
     hearings, looks, listen, look = [], [], Hearing.listen, Scenes.look
+
+    def noted(scenes, awaits_words):
+        if has_looked := look(scenes, awaits_words):
+            looks.append(hearings[-1].is_mid_phrase)
+        return has_looked
+
     monkeypatch.setattr(Hearing, "listen", lambda self: hearings.append(self) or listen(self))
-    monkeypatch.setattr(Scenes, "look", lambda *given: looks.append(hearings[-1].is_mid_phrase) or look(*given))
+    monkeypatch.setattr(Scenes, "look", noted)
     assert stage("--play", speech(TALK), "--seed", "5").run(f"{action} when they say glacier").outcome is Outcome.DONE
     assert looks and any(looks) == needs_screen
 

@@ -104,7 +104,7 @@ def test_a_run_shows_its_screen_words_and_priorities(rig, command, speech, page)
             expect(page.locator("#goal")).to_contain_text(MARKUP, timeout=30_000)
             expect(page.locator("#heard")).to_contain_text("car", timeout=30_000)
             expect(page.locator("#priorities")).to_contain_text("relevance")
-            assert page.locator("#live").evaluate("image => image.naturalHeight") == 960
+            expect(page.locator("#live")).to_have_js_property("naturalHeight", 960, timeout=30_000)
             assert is_inert(page) and page.locator("#controls").is_hidden()
         finally:
             run.terminate()

@@ -13,6 +13,7 @@ from oncue.agent import Agent, Demonstrator, RunOptions
 from oncue.datasets.collection import open_dataset
 from oncue.models import Model
 from oncue.recording.replay import replay
+from oncue.senses.hearing import Hearing
 from oncue.trajectory import Outcome, find_episodes, read_episode, read_steps
 from oncue_device.actions import COMPLETE, WAIT, Action, Key, Kind, press
 from oncue_device.link import poll
@@ -116,6 +117,17 @@ def test_waiting_becomes_none_steps_and_the_cue_goes_with_the_action(stage, reco
     assert heard_s == pytest.approx(steps[-1].time_s - steps[0].time_s, abs=0.7)  # no sound is lost or repeated
 
 
+def test_sound_that_arrives_during_a_slow_pass_is_recorded(stage, record, speech, monkeypatch):
+    def demonstrate(hand):
+        time.sleep(3.5)
+        monkeypatch.setattr(Hearing, "listen", lambda self, listen=Hearing.listen: time.sleep(1.5) or listen(self))
+        time.sleep(0.5)
+
+    first, *rest = read_steps(record(stage("--play", speech(TALK, after_s=30)), "wait", demonstrate))
+    heard_s = sum(len(step.observation.audio) for step in rest) / 16000
+    assert heard_s == pytest.approx(rest[-1].time_s - first.time_s, abs=0.7)
+
+
 def test_typing_is_one_input_and_the_replay_passes_the_checker(stage, record):
     stage, task = staged(stage, "search-shop")
     thing = task.solution[1].text
@@ -205,6 +217,7 @@ def test_a_recording_a_run_and_an_import_train_and_score_alike(stage, record, cl
     assert [figures["by_action"][kind]["model"]["EM"]["value"] for kind in ("TAP", "HOME", "BACK")] == [100] * 3
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("browser")
 @pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
 def test_the_tutorial(stage, record, agent, cli, command, tmp_path):
