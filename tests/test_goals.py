@@ -118,6 +118,19 @@ def test_when_the_pause_key_is_ignored_only_a_pause_button_is_tapped(agent, labe
     assert decide(agent, "pause", button("Share", 300), button(label), **state) == {action}
 
 
+@pytest.mark.parametrize("reveals", [1, 2])
+def test_a_pause_button_that_fades_under_the_tap_is_tapped_once_more(agent, reveals):
+    picture, pause = Element("Video", (0, 50, 1000, 450), interactive=True), button("Pause", 380)
+    progress, actions = None, []
+    for elements in [(picture,)] * (1 + reveals) + [(picture, pause)] * 3:
+        seen = Observation("pause", None, DeviceState(elements=elements, playback=Playback.PLAYING))
+        assessment = agent.policy.relevance.assess(seen, progress)
+        actions.append(agent.policy.decide_on(assessment).action)
+        progress = assessment.after(actions[-1])
+    reveal, tap = (Action(action_type=Kind.TAP, coordinate=element.centre) for element in (picture, pause))
+    assert actions == [press(Key.MEDIA_PAUSE), *[reveal] * reveals, tap, tap, IMPOSSIBLE]
+
+
 def test_a_request_gets_the_control_that_serves_it_and_not_its_heading(agent):
     tap = Action(action_type=0, coordinate=(300, 325))
     assert decide(agent, "get it out of my inbox", button("Reply"), button("Archive", 300)) == {tap}

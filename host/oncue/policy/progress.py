@@ -44,6 +44,12 @@ class Progress:
         """Inside a menu, the clause starts afresh."""
         return replace(self, actions=(), opened=(*self.opened, menu))
 
+    def less_reveals(self, observation: Observation) -> "Progress":
+        """Once a player's button shows, the taps that brought it back count as no tries: it may yet fade under one."""
+        pictures = {element.centre for element in observation.state.elements if element.may_be_video}
+        later = (action for action in self.actions[1:] if action.coordinate not in pictures)
+        return replace(self, actions=(*self.actions[:1], *later))  # the first shows that the cue has come
+
     def after(self, observation: Observation, action: Action, was_mentioned: bool) -> "Progress":
         if action != WAIT:
             return replace(self, actions=(*self.actions, action))

@@ -71,6 +71,8 @@ class Relevance:
         listed: Elements = self.rank(clause, observation.state.elements, is_last_chance)
         if progress.app(observation):  # only its own icon beats opening the app directly
             listed = tuple(e for e in listed if e.interactive and plain_words(e.label) == plain_words(clause.target))
+        if clause.verb in (Verb.PAUSE, Verb.PLAY) and listed and not listed[0].may_be_video:
+            progress = progress.less_reveals(observation)
         found = Assessment(observation, progress, listed, self._best_match(progress, observation))
         return self._minding_state(found, listed[0]) if listed and listed[0].checkable else found
 
