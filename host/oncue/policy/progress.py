@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from oncue.observation import Observation
-from oncue.policy.goal import SWITCH_VERBS, TOUCH_VERBS, Clause, Plan, Trigger, Verb
+from oncue.policy.goal import PLAYBACK_VERBS, SWITCH_VERBS, TOUCH_VERBS, Clause, Plan, Trigger, Verb
 from oncue_device.actions import SWIPES, WAIT, Action, Key, Kind
 from oncue_device.apps import find_app
 from oncue_device.state import Playback
@@ -91,7 +91,7 @@ class Progress:
         verb, last = self.clause.verb, self.actions[-1] if self.actions else None
         if last is None:
             return False
-        if verb in (Verb.PAUSE, Verb.PLAY):
+        if verb in PLAYBACK_VERBS:
             return (observation.state.playback is Playback.PLAYING) == (verb is Verb.PLAY)
         if verb is Verb.TYPE:
             return last.action_type is Kind.INPUT

@@ -8,7 +8,7 @@ import numpy as np
 from rapidfuzz import fuzz
 
 from oncue.policy.glossary import with_purposes
-from oncue.policy.goal import SWITCH_VERBS, TOUCH_VERBS, Clause, Verb
+from oncue.policy.goal import PLAYBACK_VERBS, SWITCH_VERBS, TOUCH_VERBS, Clause, Verb
 from oncue.policy.numbers import LAST
 from oncue.policy.sentences import SentenceEncoder
 from oncue.spelling import plain_words, stem
@@ -60,7 +60,7 @@ class Ranker:
 
     def rank(self, clause: Clause, elements: Elements, is_last_chance: bool) -> Elements:
         """Best first. `is_last_chance` admits a looser match, which otherwise yields to scrolling for a closer one."""
-        if clause.verb in (Verb.PAUSE, Verb.PLAY):
+        if clause.verb in PLAYBACK_VERBS:
             return self._media_controls(clause.verb.name.lower(), elements)
         if clause.verb is Verb.TYPE:
             return self._fields(clause.place, elements)

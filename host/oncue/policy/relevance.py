@@ -8,7 +8,17 @@ from oncue import mandarin
 from oncue.backends.base import Backend
 from oncue.observation import Observation
 from oncue.policy.assessment import Assessment
-from oncue.policy.goal import HEARD, SWITCH_VERBS, Clause, Plan, Trigger, Verb, awaiting_sound, read_plan
+from oncue.policy.goal import (
+    HEARD,
+    PLAYBACK_VERBS,
+    SWITCH_VERBS,
+    Clause,
+    Plan,
+    Trigger,
+    Verb,
+    awaiting_sound,
+    read_plan,
+)
 from oncue.policy.matching import SCALES, Match, Matcher
 from oncue.policy.menus import menus_among
 from oncue.policy.progress import Progress
@@ -71,7 +81,7 @@ class Relevance:
         listed: Elements = self.rank(clause, observation.state.elements, is_last_chance)
         if progress.app(observation):  # only its own icon beats opening the app directly
             listed = tuple(e for e in listed if e.interactive and plain_words(e.label) == plain_words(clause.target))
-        if clause.verb in (Verb.PAUSE, Verb.PLAY) and listed and not listed[0].may_be_video:
+        if clause.verb in PLAYBACK_VERBS and listed and not listed[0].may_be_video:
             progress = progress.less_reveals(observation)
         found = Assessment(observation, progress, listed, self._best_match(progress, observation))
         return self._minding_state(found, listed[0]) if listed and listed[0].checkable else found

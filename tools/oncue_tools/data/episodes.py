@@ -7,7 +7,7 @@ from random import Random
 
 from oncue.compact import CLIP_FRAMES
 from oncue.policy.assessment import SOUND_FLOOR
-from oncue.policy.goal import HEARD, SWITCH_VERBS, TEXT_VERBS, TOUCH_VERBS, Role, Trigger, Verb
+from oncue.policy.goal import HEARD, PLAYBACK_VERBS, SWITCH_VERBS, TEXT_VERBS, TOUCH_VERBS, Role, Trigger, Verb
 from oncue.policy.numbers import duration_s, ordinal
 from oncue.senses.pixels import clip_frame
 from oncue.spelling import plain_words
@@ -153,7 +153,7 @@ class _Demonstration(Rehearsal):
             self.screen = None
         if self._has_cued and self._random.random() < 0.7:  # a cue seldom outlasts the first action
             self.texts, self.sound_match = (), self.sound_match and self._random.uniform(0, _UNLIKE)
-        if not (action.coordinate or action.start_coordinate) or self._task.verb in (Verb.PAUSE, Verb.PLAY):
+        if not (action.coordinate or action.start_coordinate) or self._task.verb in PLAYBACK_VERBS:
             self.changed = self._random.random() < 0.5
 
     def perform(self) -> None:
