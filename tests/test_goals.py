@@ -17,8 +17,8 @@ from oncue.spelling import plain_words
 from oncue_device.actions import COMPLETE, IMPOSSIBLE, WAIT, Action, Key, Kind, press, swipe
 from oncue_device.state import DeviceState, Playback
 from oncue_device.tree import Element
+from oncue_tools.corpus.vocabulary import Vocabulary, read_corpus
 from oncue_tools.data.glossary import encode
-from oncue_tools.data.vocabulary import Vocabulary, read_corpus
 
 
 @pytest.mark.parametrize(

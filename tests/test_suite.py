@@ -11,7 +11,7 @@ from oncue.datasets.collection import open_dataset
 from oncue.trajectory import TaskKind, read_steps
 from oncue_device.actions import Action, Kind
 from oncue_recipes.diagnosis import Probed, summarise
-from oncue_tools.data.rehearsal import VirtualClock
+from oncue_tools.sim.rehearsal import VirtualClock
 from oncue_tools.suite.apps import HELD_OUT_APPS
 from oncue_tools.suite.catalogue import choose_templates
 from oncue_tools.suite.expert import Expert

@@ -15,8 +15,8 @@ from oncue_recipes import optimise
 from oncue_recipes.recipe import Recipe, Stage
 from oncue_recipes.train import ADAPTER_FILE, train
 from oncue_tools.bench import method
+from oncue_tools.corpus.vocabulary import Vocabulary
 from oncue_tools.data.episodes import generate
-from oncue_tools.data.vocabulary import Vocabulary
 
 
 def quietly(items, description):

@@ -9,7 +9,7 @@ from random import Random
 from oncue.media import write_audio
 from oncue_device.errors import InputError
 from oncue_device.folders import cache_folder
-from oncue_tools.data.vocabulary import Vocabulary
+from oncue_tools.corpus.vocabulary import Vocabulary
 from oncue_tools.voices import VOICES, speak
 
 UNHEARD_GOAL = "pause when they mention volcanoes"

@@ -78,9 +78,9 @@ def _agreement(
     from oncue.backends.opening import open_backend
     from oncue.trajectory import find_episodes
     from oncue_export import agreement
+    from oncue_tools.corpus.vocabulary import Vocabulary
     from oncue_tools.data import episodes as drills
     from oncue_tools.data.goals import GoalWriter
-    from oncue_tools.data.vocabulary import Vocabulary
 
     say("Comparing it with PyTorch")
     reference, writer = model.in_torch(), GoalWriter(Vocabulary.load(held_out=False), Random(_SAMPLE_SEED))

@@ -24,9 +24,11 @@ def sim(
     import asyncio
 
     from oncue_tools.sim.server import SimOptions, SimulatedPhone, serial_of
+    from oncue_tools.suite.hosting import serve_task
 
     options = SimOptions(port, tuple(play or ()), screen, events, seed, android, scrcpy_version, tuple(fault or ()))
-    asyncio.run(SimulatedPhone(options).serve(lambda port: say(f"{serial_of(port)} is ready. Ctrl-C stops it.")))
+    phone = SimulatedPhone(options, {"task": serve_task})
+    asyncio.run(phone.serve(lambda port: say(f"{serial_of(port)} is ready. Ctrl-C stops it.")))
 
 
 def devices(as_json: AsJson = False) -> None:

@@ -16,12 +16,12 @@ from oncue_device.actions import COMPLETE, GRID, IMPOSSIBLE, WAIT, Action, Key, 
 from oncue_device.tree import UNNAMED_FIELD, Element
 from oncue_recipes.dataset import GOALS_FILE
 from oncue_recipes.progress import ProgressBar
+from oncue_tools.corpus.vocabulary import Subject, Vocabulary
 from oncue_tools.data.goals import Drill, GoalWriter
 from oncue_tools.data.mandarin import MandarinWriter
-from oncue_tools.data.rehearsal import Rehearsal, VirtualClock
 from oncue_tools.data.speech import Moment, Speaker
-from oncue_tools.data.vocabulary import Subject, Vocabulary
 from oncue_tools.sim.apps import CONTROLS_FADE_S
+from oncue_tools.sim.rehearsal import Rehearsal, VirtualClock
 from oncue_tools.sim.world import World
 
 _DEV_SHARE = 0.1

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from oncue.models import Model
 from oncue.policy.glossary import FILE
 from oncue.policy.sentences import SentenceEncoder
-from oncue_tools.data.vocabulary import read_corpus
+from oncue_tools.corpus.vocabulary import read_corpus
 
 
 def encode(entries: dict[str, list[str]], encoder: SentenceEncoder) -> NDArray[np.int8]:

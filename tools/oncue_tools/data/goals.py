@@ -7,7 +7,7 @@ from random import Random
 
 from oncue.policy.goal import TEXT_VERBS, TOUCH_VERBS, Role, Trigger, Verb
 from oncue_recipes.dataset import TaggedGoal
-from oncue_tools.data.vocabulary import CONDITIONAL, Subject, Vocabulary, phrasing
+from oncue_tools.corpus.vocabulary import CONDITIONAL, Subject, Vocabulary, phrasing
 
 Words = list[tuple[str, Role]]
 

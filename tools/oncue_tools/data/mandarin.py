@@ -5,7 +5,7 @@ from random import Random
 from oncue.mandarin import WORD
 from oncue.policy.goal import Role, Trigger, Verb
 from oncue_recipes.dataset import TaggedGoal
-from oncue_tools.data.vocabulary import phrasing, read_corpus
+from oncue_tools.corpus.vocabulary import phrasing, read_corpus
 
 _Parts = list[tuple[str, Role]]
 _TRIGGER_SHARES = {"exact": 10, "now": 6, "shown": 2, "delay": 1.5, "other": 1}

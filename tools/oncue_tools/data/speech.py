@@ -7,7 +7,7 @@ from random import Random
 
 from oncue.senses.hearing import CONTEXT_WORDS
 from oncue.spelling import holds, plain_words
-from oncue_tools.data.vocabulary import Subject, Vocabulary
+from oncue_tools.corpus.vocabulary import Subject, Vocabulary
 
 # Spellings that a recogniser swaps in a word that it does not know.
 _RESPELLINGS = (

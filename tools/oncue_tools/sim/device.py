@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -19,6 +19,9 @@ from oncue_tools.sim.world import World
 SDK_LEVELS = {9: 28, 10: 29, 11: 30, 12: 31, 13: 33, 14: 34, 15: 35, 16: 36}  # by Android version
 _LONG_PRESS_MS, _DOUBLE_TAP_S = 400, 0.3
 
+# Further shell commands, by name. Each answers in JSON.
+Programs = Mapping[str, Callable[["Device", list[str]], Awaitable[object]]]
+
 
 @dataclass
 class Device:
@@ -26,7 +29,8 @@ class Device:
     playlist: list[NDArray[np.int16]]  # mono, 48 kHz
     android: int
     scrcpy_version: str  # of any server pushed to it
-    unplug: Callable[[], None] = lambda: None
+    unplug: Callable[[], None]
+    programs: Programs
     faults: set[Fault] = field(default_factory=set)
     files: dict[str, bytes] = field(default_factory=dict)
     has_automation: bool = False  # Android serves one client of it at a time

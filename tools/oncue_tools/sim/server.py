@@ -14,7 +14,7 @@ from pathlib import Path
 from oncue.media import read_audio, to_pcm
 from oncue_device.errors import InputError
 from oncue_tools.sim.adbd import Host, Service
-from oncue_tools.sim.device import SDK_LEVELS, Device
+from oncue_tools.sim.device import SDK_LEVELS, Device, Programs
 from oncue_tools.sim.faults import Fault
 from oncue_tools.sim.scrcpy_server import AUDIO_RATE
 from oncue_tools.sim.shell import serve_shell, serve_sync
@@ -42,7 +42,7 @@ def serial_of(port: int) -> str:
 
 
 class SimulatedPhone:
-    def __init__(self, options: SimOptions) -> None:
+    def __init__(self, options: SimOptions, programs: Programs) -> None:
         if options.android not in SDK_LEVELS:
             raise InputError(f"There is no simulated Android {options.android}. Choose 9 to 16.")
         self._options = options
@@ -51,7 +51,8 @@ class SimulatedPhone:
         capture = RealScreen.load(options.screen) if options.screen else None
         world = World(options.seed, time.monotonic, title, capture=capture, log=self._log)
         world.settings.make_switch("Dark theme")  # as on a phone, whatever the seed
-        self._device = Device(world, [*map(track, options.play)], options.android, options.scrcpy_version, self._unplug)
+        playlist = [*map(track, options.play)]
+        self._device = Device(world, playlist, options.android, options.scrcpy_version, self._unplug, programs)
         self._hosts: set[Host] = set()
         self._plugged_in_at = 0.0
         for fault in options.faults:

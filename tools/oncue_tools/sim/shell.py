@@ -112,10 +112,8 @@ async def _run(device: Device, words: list[str], emit: Print) -> int:
             await device.touchscreen.type(world, text)
         case ["finger", "press", "back" | "home" | "volume_up" | "volume_down" as key]:
             device.touchscreen.press(world, KeyCode[key.upper()])
-        case ["task", *arguments]:
-            from oncue_tools.sim.tasks import serve_task  # slow to import, and few phones need it
-
-            await emit(json.dumps(await serve_task(device, arguments)) + "\n")
+        case [name, *arguments] if name in device.programs:
+            await emit(json.dumps(await device.programs[name](device, arguments)) + "\n")
         case ["logcat", "-d"]:
             await emit("".join(device.logcat))
         case ["ps", *_]:

@@ -9,7 +9,7 @@ from oncue.trajectory import Episode, Split
 from oncue_device.actions import COMPLETE, IMPOSSIBLE, WAIT, Action, Kind
 from oncue_device.arrays import SAMPLE_RATE
 from oncue_device.tree import Element
-from oncue_tools.data.rehearsal import Rehearsal, VirtualClock
+from oncue_tools.sim.rehearsal import Rehearsal, VirtualClock
 from oncue_tools.suite.show import Cue, Voice, unvoiced
 from oncue_tools.suite.sounds import synthesise
 from oncue_tools.suite.staging import Template

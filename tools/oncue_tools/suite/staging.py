@@ -7,7 +7,7 @@ from random import Random
 from typing import TypeVar
 
 from oncue.trajectory import TaskKind
-from oncue_tools.data.vocabulary import Subject, Vocabulary, phrasing
+from oncue_tools.corpus.vocabulary import Subject, Vocabulary, phrasing
 from oncue_tools.sim.media import Clock
 from oncue_tools.sim.pages import PagedApp
 from oncue_tools.sim.world import World

@@ -24,7 +24,7 @@ CONDITIONAL = re.compile(
 
 
 def read_corpus(name: str) -> dict[str, Any]:
-    return tomllib.loads((files(__package__) / "corpus" / f"{name}.toml").read_text("utf-8"))
+    return tomllib.loads((files(__package__) / f"{name}.toml").read_text("utf-8"))
 
 
 def phrasing(options: Sequence[str], random: Random) -> str:

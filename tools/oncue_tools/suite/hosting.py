@@ -11,8 +11,6 @@ from oncue_device.arrays import SAMPLE_RATE
 from oncue_device.errors import OnCueError
 from oncue_tools.sim.device import Device
 from oncue_tools.sim.scrcpy_server import AUDIO_RATE
-from oncue_tools.suite.catalogue import choose_templates
-from oncue_tools.voices import VOICES, speak
 
 
 async def serve_task(device: Device, words: list[str]) -> dict[str, Any]:
@@ -32,6 +30,9 @@ async def serve_task(device: Device, words: list[str]) -> dict[str, Any]:
 
 
 async def _stage(device: Device, name: str, seed: int) -> dict[str, Any]:
+    from oncue_tools.suite.catalogue import choose_templates  # slow to import, and few phones need it
+    from oncue_tools.voices import VOICES, speak
+
     voice = partial(speak, voice=VOICES[seed % len(VOICES)])
     staged = await asyncio.to_thread(choose_templates(name)[0].stage, seed, time.monotonic, voice, device.world.log)
     track = to_pcm(staged.show.soundtrack(staged.seconds)).repeat(AUDIO_RATE // SAMPLE_RATE)

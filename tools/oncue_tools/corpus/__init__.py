@@ -1,0 +1,1 @@
+"""The model-written text that training data and tasks are made from."""
