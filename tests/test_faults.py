@@ -116,6 +116,24 @@ def test_a_later_app_that_keeps_its_sound_from_capture_is_heard_through_the_mix(
     assert [event["source"] for event in stage.events("audio")] == ["playback", "output"]
 
 
+def test_a_silent_mix_is_reported_once_and_the_run_goes_on(stage, speech):
+    stage = stage("--play", speech(TALK, after_s=14), "--android", "12", "--fault", "headset")
+
+    def unplug_it(observation, decision):
+        if stage.noticed("only silence") and not stage.events("key"):
+            stage.shell("mend", "headset")
+
+    assert stage.run(GOAL, on_step=unplug_it).outcome is Outcome.DONE
+    assert sum("only silence" in notice for notice in stage.notices) == 1
+
+
+def test_no_picture_is_kept_of_a_protected_screen_that_android_11_shows(stage):
+    stage = stage("--android", "11", "--fault", "protected")
+    result = stage.run("tap Settings")
+    assert_names(result, "protects it")
+    assert not [path for path in result.trajectory.rglob("*.*") if path.suffix not in (".json", ".jsonl")]
+
+
 def test_a_goal_that_does_not_listen_never_mutes_the_phone(stage):
     stage = stage("--android", "12")
     assert stage.run("tap Settings").outcome is Outcome.DONE

@@ -60,4 +60,4 @@ def test_a_muted_phone_plays_here_and_no_input_is_opened_unasked(stage, speech, 
 
 def test_an_unknown_input_is_refused_with_the_choices(command, pulse):
     done = command("run", GOAL, "--audio-input", "studio", environment=pulse)
-    assert done.returncode == 2 and "'pulse'" in done.stderr
+    assert done.returncode == 2 and "'pulse, ALSA'" in done.stderr

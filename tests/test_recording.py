@@ -161,6 +161,20 @@ def test_a_password_and_its_keys_are_never_recorded(stage, record):
     assert read_episode(folder).verdict is None
 
 
+def test_a_protected_screen_is_not_recorded_before_its_tree_arrives(stage, record):
+    stage = stage("--android", "11")
+
+    def demonstrate(hand):
+        stage.shell("fault", "stalled-tree")
+        stage.shell("fault", "protected")
+        stage.shell("am", "start", "-n", "org.example.notes/.MainActivity")
+        time.sleep(1)
+        hand.finger("press", "volume_up")
+
+    pressed, last = (step.observation for step in actions(record(stage, "turn it up", demonstrate)))
+    assert (pressed.screen, pressed.clip, last.screen) == (None, (), None)
+
+
 def test_a_replay_stops_where_the_screen_differs_and_keeps_the_guard(stage, command, monkeypatch):
     monkeypatch.setattr("oncue.recording.replay._PATIENCE_S", 0.5)
     stage = stage()

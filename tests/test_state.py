@@ -3,7 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oncue_device import state
+from oncue_device.apps import find_app
 from oncue_device.errors import DeviceError
+from oncue_device.link import Listing, read_listing
 from oncue_device.state import DeviceState, Playback
 
 
@@ -27,6 +29,24 @@ def test_foreground_app(dump, name, app):
     assert state.foreground_app(dump(name)) == app
 
 
+def test_a_cover_screen_is_not_the_foreground():
+    display = "Display: mDisplayId={}\n mCurrentFocus=Window{{1 u0 {}}}\n mFocusedApp=ActivityRecord{{2 u0 {}/.A t1}}\n"
+    dump = display.format(1, "a.cover/.A", "a.cover") + display.format(0, "PopupWindow:1", "a.video")
+    assert state.foreground_app(dump) == "a.video"
+
+
+def test_phones_are_listed_whatever_their_serials():
+    wireless = "adb-AB12-xY3 (2)._adb-tls-connect._tcp"
+    text = f"{wireless} device product:p model:Pixel_8 device:d\nAB12       no permissions (udev); see usb:1-2\n"
+    assert read_listing(text) == [Listing(wireless, "device", "Pixel_8"), Listing("AB12", "no", None)]
+
+
+def test_apps_are_found_under_their_makers_names():
+    installed = ["com.sec.android.app.clockpackage", "com.google.android.youtube", "com.sec.android.gallery3d"]
+    installed.append("com.google.android.apps.youtube.music")
+    assert [find_app(name, installed) for name in ("Clock", "YouTube", "gallery", "YouTube Music")] == installed
+
+
 def test_real_dumps(dump):
     assert state.playback(dump("media_session_idle_api31"), "") is Playback.IDLE
     assert state.playback(dump("media_session_state_firetv"), "") is Playback.PAUSED
@@ -41,8 +61,16 @@ def test_real_dumps(dump):
 @pytest.mark.parametrize("api", range(30, 37))
 def test_secure_windows_in_real_dumps(dump, api):
     windows = dump(f"window_windows_api{api}")
-    assert not state.shows_secure_window(windows)
-    assert state.shows_secure_window(windows.replace(" fl=LAYOUT_IN_SCREEN", " fl=LAYOUT_IN_SCREEN SECURE"))
+    assert not state.shows_secure_window(windows, of_any_size=True)
+    for flags, is_secure in (("LAYOUT_IN_SCREEN SECURE", True), ("81812100", True), ("81810100", False)):
+        changed = windows.replace(" fl=LAYOUT_IN_SCREEN", f" fl={flags}")
+        assert state.shows_secure_window(changed, of_any_size=False) == is_secure
+
+
+@pytest.mark.parametrize(("name", "mode"), [("Overlay", "fullscreen"), ("a.b/a.b.Player", "pinned")])
+def test_a_small_secure_window_need_not_close_the_whole_screen(name, mode):
+    window = f"Window #1 Window{{1 u0 {name}}}:\n fl=SECURE\n mWindowingMode={mode}\n isOnScreen=true"
+    assert [state.shows_secure_window(window, of_any_size) for of_any_size in (False, True)] == [False, True]
 
 
 @pytest.mark.parametrize(("text", "playback"), [("3", "playing"), ("PLAYING(3)", "playing"), ("PAUSED(2)", "paused")])

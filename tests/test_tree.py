@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oncue_device.errors import DeviceError
-from oncue_device.tree import MAX_DEPTH, MAX_NODES, parse_elements
+from oncue_device.tree import MAX_DEPTH, MAX_NODES, SYSTEM_BARS, parse_elements
 
 SIZE = (1000, 2000)
 
@@ -25,6 +25,12 @@ def test_a_childs_label_is_lent_to_its_clickable_parent():
     row, text = parse(node(node(title, subtitle), clickable="true"))
     assert (row.label, row.centre, row.interactive) == ("Wi-Fi", (500, 50), True)
     assert (text.label, text.interactive) == ("Home", False)
+
+
+def test_a_launchers_navigation_buttons_belong_to_the_system_bars():
+    launcher = "com.google.android.apps.nexuslauncher"
+    buttons = (node(clickable="true", package=launcher, resource_id=f"{launcher}:id/{n}") for n in ("back", "icon"))
+    assert [element.package for element in parse(*buttons)] == [SYSTEM_BARS, launcher]
 
 
 def test_a_nested_control_keeps_its_own_label():

@@ -23,6 +23,7 @@ _ANDROID_11, _ANDROID_13 = 30, 33
 _UNCAPTURED_S, _FALLEN_SILENT_S = 2.5, 30.0  # of nothing but zeros from an app that is playing
 _STALLED_S = 5.0
 _PNG = b"\x89PNG\r\n\x1a\n"
+FOR_SILENT_MIX = "Raise the phone's media volume, and disconnect any headset."
 _USE_HOST_INPUT = "or pass --audio-input NAME to listen through this computer."
 
 
@@ -51,7 +52,7 @@ class Feed:
         self._open = ExitStack()
         self._capture: Capture | None = None
         self._playing: tuple[str | None, float] | None = None  # the app, and since when
-        self._started_at = time.monotonic()
+        self._started_at, self._has_told_of_silence = time.monotonic(), False
         sdk = link.shell("getprop", "ro.build.version.sdk").strip()
         self.sdk = int(sdk) if sdk.isdecimal() else 0
         self.server: scrcpy.Server | None = None
@@ -75,6 +76,11 @@ class Feed:
     @property
     def streaming(self) -> bool:
         return self._capture is not None
+
+    @property
+    def shows_protected(self) -> bool:
+        """Whether a protected window reaches the picture. Later Androids black it out."""
+        return self.sdk <= _ANDROID_11
 
     def frame(self) -> Frame | None:
         """The screen as it is now. Without a stream, this takes a screenshot, which is slow."""
@@ -166,10 +172,14 @@ class Feed:
         # After some sound, zeros are probably only silence. But that sound may have been another app's.
         was_heard = self._audio.sounded_at >= max(since - _UNCAPTURED_S, self._started_at)
         silent_s = now - max(since, self._audio.sounded_at)
-        if self.sound is Sound.DUPLICATE and silent_s > (_FALLEN_SILENT_S if was_heard else _UNCAPTURED_S):
+        is_silent = silent_s > (_FALLEN_SILENT_S if was_heard else _UNCAPTURED_S)
+        if is_silent and self.sound is not Sound.NONE and not self._has_told_of_silence:
             if is_buffering(self._link.shell("dumpsys", "media_session"), state.app):
                 self._playing = None
-            else:
+            elif self.sound is Sound.DUPLICATE:
                 self._try_other_sound("The app's sound is not reaching the capture")
+            else:  # it may only be a long rest, and the user can mend it while the run goes on
+                self._has_told_of_silence = True
+                self._notify(f"The phone is playing, but only silence arrives. {FOR_SILENT_MIX}")
         elif now - max(since, self._audio.arrived_at) > _STALLED_S:
             raise LinkLostError(f"The phone is playing, but no sound arrives. Restart it, {_USE_HOST_INPUT}")

@@ -26,7 +26,9 @@ def check_input(name: str) -> None:
     try:
         sounddevice.query_devices(name, "input")
     except (ValueError, sounddevice.PortAudioError) as error:
-        inputs = ", ".join(repr(d["name"]) for d in sounddevice.query_devices() if d["max_input_channels"])
+        # Windows offers each input under several interfaces, so only both names together choose one.
+        devices = (d for d in sounddevice.query_devices() if d["max_input_channels"])
+        inputs = ", ".join(repr(f"{d['name']}, {sounddevice.query_hostapis(d['hostapi'])['name']}") for d in devices)
         raise InputError(f"{name!r} is not one audio input. Choose one of: {inputs or '(none found)'}.") from error
 
 

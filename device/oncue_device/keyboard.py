@@ -46,7 +46,7 @@ class Keyboard:
         if (before := self.read_field()) is None:
             raise DeviceError("No text field has the focus. Tap one first.")
         if secret and self._server is None:
-            raise DeviceError("Without scrcpy, a secret would land in the phone's log. Install scrcpy.")
+            raise DeviceError("Without scrcpy, a secret would land in the phone's log. Run `agent doctor`.")
 
         def arrived() -> bool | None:
             now = self.read_field()

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import random
+import re
 import shlex
 import socket
 import struct
@@ -56,13 +57,21 @@ def adb_client() -> adbutils.AdbClient:
 
 def list_phones(client: adbutils.AdbClient) -> list[Listing]:
     try:
-        found = client.list(extended=True)
+        with client.make_connection() as connection:
+            connection.send_command("host:devices-l")
+            connection.check_okay()
+            return read_listing(connection.read_string_block())
     except (adbutils.AdbError, OSError, ValueError, subprocess.SubprocessError) as error:
         raise LinkLostError(
             f"No adb server answers on port {client.port} ({error}). "
             "Install adb, or set ANDROID_ADB_SERVER_PORT to a free port."
         ) from error
-    return [Listing(p.serial, p.state, p.tags.get("model")) for p in found]
+
+
+def read_listing(text: str) -> list[Listing]:
+    """adbutils would cut a serial at its space. A phone on Wi-Fi can have one: `adb-ID (2)._adb-tls-connect._tcp`."""
+    rows = re.finditer(r"^(\S+(?: \(\d+\)\S*)?)\s+(\w+)(?:.* model:(\S+))?", text, re.MULTILINE)
+    return [Listing(*row.groups()) for row in rows]
 
 
 def _choose(phones: list[Listing], serial: str | None) -> Listing:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -85,15 +86,21 @@ class Phone:
     def keyboard_boxes(self, size: Size) -> tuple[Box, ...]:
         return state.keyboard_boxes(self.link.shell("dumpsys", "window", "InputMethod"), size) if all(size) else ()
 
+    def is_protected(self, frame: Frame | None) -> bool:
+        """Whether the screen, of which `frame` has just been taken, is one that must not be kept."""
+        is_black = frame is not None and (frame.pixels[::8, ::8].max(-1) < _BLACK_LEVEL).mean() > _BLACK_SHARE
+        windows = self.link.shell("dumpsys", "window", "windows")
+        return state.shows_secure_window(windows, of_any_size=bool(is_black) or self.feed.shows_protected)
+
     def snapshot(self, frame: Frame | None = None) -> Snapshot:
         """With a `frame` that has just been taken, or else a new one."""
         frame = frame or self.feed.frame()
-        xml = self._automation.call("dumpWindowHierarchy", False, tree.MAX_DEPTH // 2, timeout=DUMP_S)
-        xml = xml or "<hierarchy/>"
+        with ThreadPoolExecutor(1) as meanwhile:
+            protection = meanwhile.submit(self.is_protected, frame)
+            xml = self._automation.call("dumpWindowHierarchy", False, tree.MAX_DEPTH // 2, timeout=DUMP_S)
+        xml, protected = xml or "<hierarchy/>", protection.result()
         sizes, rotation = self.link.shell("wm", "size"), tree.rotation(xml)
         size, panel = state.display_size(sizes, rotation), state.display_size(sizes.partition("Override")[0], 0)
-        black = frame is not None and (frame.pixels[::8, ::8].max(-1) < _BLACK_LEVEL).mean() > _BLACK_SHARE
-        protected = bool(black) and state.shows_secure_window(self.link.shell("dumpsys", "window", "windows"))
         return Snapshot(
             frame, size, tree.parse_elements(xml, size), protected, panel, rotation, tree.is_scrollable(xml)
         )

@@ -21,7 +21,7 @@ MAX_SIDE = 960  # of a frame; some encoders reject a display's own size
 _MAX_FPS = 15
 _MAIN = "com.genymobile.scrcpy.Server"
 _LAUNCH_S = 10.0
-_SUPPORTED = ("3", "4")
+_SUPPORTED = ("3", "4")  # 5 duplicates calls along with media, and every run would keep them
 
 
 class UnavailableError(DeviceError):
@@ -86,7 +86,7 @@ def _download() -> Path:
         return Path(pooch.retrieve(RELEASE_URL, SHA256, None, cache_folder(), None, downloader))
     except (OSError, ValueError) as error:
         cause = "had the wrong checksum" if type(error) is ValueError else "could not be downloaded"
-        raise UnavailableError(f"scrcpy's server {cause}. Install scrcpy, or set SCRCPY_SERVER_PATH.") from error
+        raise UnavailableError(f"scrcpy's server {cause}. Install scrcpy 3 or 4, or set SCRCPY_SERVER_PATH.") from error
 
 
 @dataclass(frozen=True)

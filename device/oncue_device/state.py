@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import product
 
 from oncue_device.actions import Box, Size, to_grid
 from oncue_device.errors import DeviceError
@@ -12,6 +13,7 @@ from oncue_device.tree import Element
 _PLAYING_STATES = {3, 4, 5, 6, 8, 9, 10, 11}  # PlaybackState: playing, seeking, buffering, skipping
 _LOADING_STATES = {6, 8}
 _PAUSED_STATE = 2
+_FLAG_SECURE = 0x2000
 
 Dumpsys = Callable[..., str]
 
@@ -59,8 +61,10 @@ def _flag(names: str, dump: str) -> bool | None:
 
 def foreground_app(dump: str) -> str | None:
     """The focused package. A phone with several displays reports null for the idle ones."""
-    for field in (r"mCurrentFocus=Window", r"(?:mFocusedApp|ResumedActivity)[=:] ?ActivityRecord"):
-        if found := re.search(field + r"\{\w+ u\d+ ([\w.]+)/", dump):
+    others, _, main = dump.partition("Display: mDisplayId=0")  # a cover screen has an app of its own
+    fields = r"mCurrentFocus=Window", r"(?:mFocusedApp|ResumedActivity)[=:] ?ActivityRecord"
+    for part, field in product((main, others), fields):
+        if found := re.search(field + r"\{\w+ u\d+ ([\w.]+)/", part):
             return found[1]
     return None
 
@@ -121,10 +125,22 @@ def screen_on(power: str) -> bool | None:
     return found[1] == "Awake" if found else None
 
 
-def shows_secure_window(windows: str) -> bool:
-    """Whether a visible window sets FLAG_SECURE, which blacks it out of every capture."""
-    blocks = windows.split("Window #")[1:]
-    return any(re.search(r"\sfl=.*\bSECURE\b", block) and "isOnScreen=true" in block for block in blocks)
+def shows_secure_window(windows: str, of_any_size: bool) -> bool:
+    """Whether a visible app asks not to be captured; `of_any_size` counts overlays and pictures in a corner too."""
+    return any(
+        "isOnScreen=true" in block and _is_secure(block) and (of_any_size or _is_apps_screen(block))
+        for block in windows.split("Window #")[1:]
+    )
+
+
+def _is_secure(window: str) -> bool:
+    if number := re.search(r"\sfl=(?:#|0x)?([0-9a-f]+)\b", window):  # as Samsung prints the flags
+        return bool(int(number[1], 16) & _FLAG_SECURE)
+    return bool(re.search(r"\sfl=.*\bSECURE\b", window))
+
+
+def _is_apps_screen(window: str) -> bool:
+    return "/" in window.partition("\n")[0] and "mWindowingMode=pinned" not in window
 
 
 def keyboard_boxes(windows: str, size: Size) -> tuple[Box, ...]:

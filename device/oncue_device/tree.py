@@ -17,6 +17,8 @@ MAX_DEPTH = 200
 _BOUNDS = re.compile(r"\[(-?\d{1,10}),(-?\d{1,10})\]\[(-?\d{1,10}),(-?\d{1,10})\]")
 # Rows of these take clicks through their parent, so the tree does not mark them clickable.
 _ADAPTER_VIEWS = ("ListView", "GridView")
+# On tablets, and on phones from Android 15, the launcher draws the navigation bar.
+_TASKBAR_BUTTON = re.compile(r"launcher\w*:id/(back|home|recent_apps)$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,7 +128,7 @@ def _control(node: etree._Element, box: Box, size: Size) -> Iterator[Element]:
             checked=_flag(switches[0] if len(switches) == 1 else node, "checked"),
             checkable=len(switches) == 1,
             password=_flag(node, "password"),
-            package=node.get("package", ""),
+            package=SYSTEM_BARS if _TASKBAR_BUTTON.search(node.get("resource-id", "")) else node.get("package", ""),
         )
     # A row's subtitle stays an element of its own: a goal may name it, and a tap on it reaches the row.
     yield from texts

@@ -18,9 +18,10 @@ from oncue.observation import Observation
 from oncue.policy.policy import Policy
 from oncue_device.automation import Automation
 from oncue_device.buffers import AudioBuffer, Frame
+from oncue_device.capture import Sound
 from oncue_device.control import Control
 from oncue_device.errors import DeviceError, OnCueError
-from oncue_device.feed import AudioChoice, Feed
+from oncue_device.feed import FOR_SILENT_MIX, AudioChoice, Feed
 from oncue_device.folders import cache_folder, runs_folder
 from oncue_device.link import Link, adb_client, list_phones, poll
 from oncue_device.state import DeviceState, read_state
@@ -103,9 +104,10 @@ def _sound(link: Link, audio_input: str | None) -> str:
         time.sleep(_LISTEN_S)
         feed.check(DeviceState())
         source = audio_input or f"the phone ({feed.sound.name.lower()})"
+        advice = {Sound.DUPLICATE: " Some apps need --whole-mix.", Sound.MIX: f" {FOR_SILENT_MIX}"}.get(feed.sound, "")
     samples = audio.take()
     if not samples.any():
-        raise _Caution(f"Only silence from {source}. Play something and check again; some apps need --whole-mix.")
+        raise _Caution(f"Only silence from {source}. Play something and check again.{advice}")
     return f"{20 * np.log10(np.sqrt(np.mean(samples**2))):.0f} dBFS from {source}"
 
 

@@ -18,6 +18,7 @@ from oncue.trajectory import TrajectoryWriter
 from oncue_device.actions import WAIT, Action
 from oncue_device.arrays import SAMPLE_RATE, Floats
 from oncue_device.buffers import Frame
+from oncue_device.errors import DeviceError
 from oncue_device.state import DeviceState
 from oncue_device.tree import Element, control_at
 
@@ -83,7 +84,7 @@ class Timeline:
         now = self.glimpse()
         if now.at - self._sampled_at >= _FRAME_INTERVAL_S:
             self._sampled_at = now.at
-            if now.frame and not self._is_hidden(now) and not looks_same(self._sampled, now.frame):
+            if now.frame and not looks_same(self._sampled, now.frame) and not self._is_hidden(now):
                 self._clip.append((now.at, Picture.of(shrunk(now.frame.pixels, _CLIP_SIDE))))
                 self._sampled = now.frame
         self._saw_password |= self._options.secrets.on_screen or any(element.password for element in now.view.elements)
@@ -95,7 +96,14 @@ class Timeline:
         self._hearing.feed(samples)
 
     def _is_hidden(self, glimpse: Glimpse) -> bool:
-        return bool(self._options.secrets.on_screen or glimpse.view.protected or glimpse.state.locked)
+        if self._options.secrets.on_screen or glimpse.view.protected or glimpse.state.locked:
+            return True
+        phone = self._session.phone
+        is_unchecked = phone.feed.shows_protected and not looks_same(glimpse.view.frame, glimpse.frame)
+        try:
+            return is_unchecked and phone.is_protected(glimpse.frame)
+        except DeviceError:  # the step is still kept, and the next turn meets the lost link
+            return True
 
     def _cut(self, glimpse: Glimpse) -> Moment:
         heard, new_words = self._hearing.words()

@@ -99,7 +99,7 @@ class Device:
         return bool(self.faults & {Fault.LOCKED, Fault.SCREEN_OFF})
 
     def picture(self, size: Size) -> Image:
-        if self.faults & {Fault.PROTECTED, Fault.SCREEN_OFF}:
+        if Fault.SCREEN_OFF in self.faults or (Fault.PROTECTED in self.faults and self.android >= 12):
             return np.zeros((size[1], size[0], 3), np.uint8)
         if self.covered:
             return np.full((size[1], size[0], 3), self.world.theme.accent, np.uint8)

@@ -15,6 +15,7 @@ class Fault(StrEnum):
     NO_AUDIO = "no-audio"
     STALLED_AUDIO = "stalled-audio"
     UNCAPTURED = "uncaptured"
+    HEADSET = "headset"
     AUTOMATION_HELD = "automation-held"
     INPUT_DENIED = "input-denied"
     CLIPBOARD_DENIED = "clipboard-denied"

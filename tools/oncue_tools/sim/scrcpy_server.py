@@ -145,7 +145,7 @@ class ScrcpyServer:
             if media.playing:
                 if cursor is None:
                     cursor = round((media.position - (time.monotonic() - start)) * AUDIO_RATE)
-                if not (apps_only and Fault.UNCAPTURED in device.faults):
+                if (Fault.UNCAPTURED if apps_only else Fault.HEADSET) not in device.faults:
                     self._fill(samples, cursor)
                 cursor += PACKET_SAMPLES
             else:
