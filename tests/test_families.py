@@ -98,6 +98,12 @@ def test_text_is_written_in_the_tokenizers_own_tokens(family, agent):
     assert not any(grammar.spell(Action(action_type=7, text=text), (9, 9)) for text in ('a"b', "a\nb", "a " * 200))
 
 
+def test_a_quantised_checkpoint_is_refused_before_its_weights_are_read(tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "qwen2_5_omni", "quantization_config": {}}')
+    with pytest.raises(InputError, match="is quantised"):
+        Model.choose(str(tmp_path))
+
+
 def test_a_checkpoint_that_lacks_weights_is_refused(tmp_path):
     file = tiny.save("qwen2_5_vl", tmp_path) / "model.safetensors"
     save_file({name: weight.clone() for name, weight in load_file(file).items() if "visual" not in name}, file)

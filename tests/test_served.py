@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image as Pillow
 
 from oncue import (
     COMPLETE,
@@ -31,6 +32,7 @@ from oncue import (
     Secrets,
     press,
 )
+from oncue.observation import Picture
 from oncue.served.address import Server
 from oncue.served.attention import Attention
 from oncue.served.chat import Chat, Question
@@ -58,7 +60,7 @@ def media_in(request):
 
 @pytest.fixture
 def serve(monkeypatch):
-    """Answers with what `script` makes of a request: a reply's text, a whole choice, or an HTTP status."""
+    """Answers with what `script` makes of a request: a reply's text, a whole choice, or a status and any body."""
     monkeypatch.setenv("ONCUE_API_KEY", KEY)
     servers = []
 
@@ -77,6 +79,8 @@ def serve(monkeypatch):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             self.server.requests.append(request | {"key": self.headers["Authorization"]})
             answer = self.server.script(request)
+            if isinstance(answer, tuple):
+                return self.send(*answer)
             if isinstance(answer, int):
                 return self.send(answer, {"error": {"message": f"no, {self.headers['Authorization']}"}})
             choice = answer if isinstance(answer, dict) else {"message": {"content": answer}, "finish_reason": "stop"}
@@ -160,6 +164,8 @@ def test_a_bad_reply_is_explained_to_the_model_and_tried_again(serve):
     [
         (lambda request: "As a language model, I cannot.", "no usable action", 3),
         (lambda request: 429, "rate limit", 3),
+        (lambda request: (400, {"error": "request exceeds the available context size"}), "16,384 tokens", 1),
+        (lambda request: {"message": {"content": ""}, "finish_reason": "length"}, "does not think", 3),
         (lambda request: 401, "ONCUE_API_KEY", 1),
         (lambda request: 404, "--model-name", 1),
         (lambda request: {}, "OpenAI-compatible", 1),
@@ -181,6 +187,17 @@ def test_sound_goes_only_to_a_model_that_takes_it(serve):
         chat.ask(ASKED, notices.append)
     assert [*map(media_in, server.requests)] == [["image_url", "input_audio"], ["image_url"], ["image_url"]]
     assert len(notices) == 1 and "no sound" in notices[0]
+
+
+@pytest.mark.parametrize(("name", "size"), [("qwen2.5vl:7b", (1000, 1000)), ("Qwen/Qwen3-VL-8B-Instruct", (43, 96))])
+def test_a_model_that_points_in_pixels_gets_a_picture_of_the_grids_size(serve, name, size):
+    server = serve(lambda request: WAIT.to_json())
+    policy = Agent(Model.served(server.url, name)).decider(RunOptions())
+    policy.decide_on(
+        policy.relevance.assess(Observation("go", Picture.of(np.zeros((96, 43, 3), np.uint8)), DeviceState()))
+    )
+    url = server.requests[0]["messages"][1]["content"][0]["image_url"]["url"]
+    assert Pillow.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))).size == size
 
 
 def calls_while(agent, goal, events, seconds=120):

@@ -79,7 +79,8 @@ class NativeNetworks(Networks):
             {"role": "system", "content": [{"type": "text", "text": turn.system}]},
             {"role": "user", "content": content},
         ]
-        return str(self.processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False))
+        text = str(self.processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False))
+        return text + "\n</think>\n\n" * text.endswith("<think>\n")  # a Thinking model's answer starts after that
 
     def inputs(self, turn: Turn, is_stock: bool = True) -> Any:
         """The processor's. Unlike a stock call, ours prepares pictures on the model's device, and pads sound little."""

@@ -39,6 +39,8 @@ class Checkpoint:
             family = family_of(config["model_type"])
             if family is None:
                 raise InputError(f"{source} is a {config['model_type']} model. {choices}")
+            if "quantization_config" in config:
+                raise InputError(f"{source} is quantised. Give the model that it was made from, or serve it.")
             thinker = config.get("thinker_config", config)
             return cls(source, family, thinker.get("text_config", thinker)["hidden_size"])
         except (OSError, ValueError, KeyError, TypeError) as error:

@@ -9,9 +9,10 @@ _ARGUMENTS = {
     Kind.INPUT: ',"text":"<text>"',
     Kind.OPEN_APP: ',"app":"<text>"',
 }
+# Without the space, a wait would part from the rest at the token `":-`, which a model that spaces its JSON never picks.
 _FORMS: dict[Kind | Key, str] = {
-    **{kind: f'{{"action_type":{kind.value}{_ARGUMENTS.get(kind, "")}}}' for kind in Kind if kind is not Kind.KEY},
-    **{key: f'{{"action_type":{Kind.KEY.value},"key":"{key}"}}' for key in Key},
+    **{kind: f'{{"action_type": {kind.value}{_ARGUMENTS.get(kind, "")}}}' for kind in Kind if kind is not Kind.KEY},
+    **{key: f'{{"action_type": {Kind.KEY.value},"key":"{key}"}}' for key in Key},
 }
 _INSTRUCTIONS = (
     "You operate an Android phone. You are given what it played since your last action, its screen now, and a goal. "

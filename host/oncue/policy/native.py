@@ -26,6 +26,7 @@ from oncue_device.arrays import SAMPLE_RATE, Floats, Image
 _FRAME_PIXELS, _FRAMES = 200_704, 4
 _AUDIO_S = (0.1, 30)  # less gives no token; of more, the end is kept
 _HISTORY_LENGTH = 30
+_ENLARGED = 1.6  # at most. A streamed screen is small, and these models point well from about 1,000 tokens.
 _SOURCES: dict[Medium, Source] = {"image": "screen", "video": "video", "audio": "audio"}
 
 
@@ -43,10 +44,10 @@ class NativeDialect:
     def prepare(self, assessment: Assessment) -> Iterator[None]:
         yield from ()  # the newest media come first in its prompt, so nothing can be read ahead
 
-    def _fitted(self, picture: Picture, most_pixels: int) -> Image:
+    def _fitted(self, picture: Picture, most_pixels: int, most_scale: float = _ENLARGED) -> Image:
         """In whole tokens, so that the processor leaves it as it is and its pixels are the model's coordinates."""
         height, width = picture.pixels.shape[:2]
-        scale, unit = min(1, (most_pixels / (width * height)) ** 0.5), self._token_side
+        scale, unit = min(most_scale, (most_pixels / (width * height)) ** 0.5), self._token_side
         across, down = (max(2, int(side * scale / unit)) * unit for side in (width, height))
         return np.array(Pillow.fromarray(picture.pixels).resize((across, down), Pillow.Resampling.BICUBIC))
 
@@ -59,7 +60,7 @@ class NativeDialect:
         parts: list[tuple[Medium | Literal["text"], Any]] = []
         grid = (0, 0)
         if observation.clip:
-            frames = [self._fitted(frame, _FRAME_PIXELS) for frame in spread(observation.clip, _FRAMES)]
+            frames = [self._fitted(frame, _FRAME_PIXELS, 1) for frame in spread(observation.clip, _FRAMES)]
             parts.append(("video", np.stack(frames + frames[-1:] * (len(frames) % 2))))  # they are encoded in pairs
         if self._family.hears and len(observation.audio) >= _AUDIO_S[0] * SAMPLE_RATE:
             parts.append(("audio", observation.audio[-int(_AUDIO_S[1] * SAMPLE_RATE) :]))

@@ -1,6 +1,7 @@
 """Asking a server for an action, through the official client."""
 
 import base64
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,6 +24,9 @@ _MEDIA = [  # tried in this order
     for media in ("sound pictures clips", "pictures clips", "sound pictures", "pictures", "sound", "")
 ]
 _MAY_BE_THE_MEDIA = (400, 413, 415, 422, 500, 501)  # servers do not agree on how to refuse one
+_TOO_LONG = re.compile(r"context (size|length|window)|maximum model length")
+_MORE_CONTEXT = "Give the server a context of 16,384 tokens or more"
+_CUT_OFF = "it was cut off"
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,7 @@ class Chat:
                 reply = self._without_key((choice.message.content or "") + "".join(calls))
             try:
                 if choice.finish_reason == "length":
-                    raise UnusableReply("it was cut off")
+                    raise UnusableReply(_CUT_OFF)
                 return read_action(reply), reply
             except UnusableReply as error:
                 fault = str(error)
@@ -86,9 +90,10 @@ class Chat:
                 {"role": "assistant", "content": reply[-_QUOTED:] or "..."},
                 {"role": "user", "content": f"That cannot be used: {fault}. Answer with just one JSON action."},
             ]
+        fix = f"{_MORE_CONTEXT}, or use a model that does not think" if fault == _CUT_OFF else "Use a stronger model"
         raise OnCueError(
             f"{self.model} gave no usable action in {_TRIES} tries. The last was {self._quote(reply)!r}, "
-            f"and {fault}. Use a stronger model."
+            f"and {fault}. {fix}."
         )
 
     def _complete(
@@ -110,7 +115,8 @@ class Chat:
                 completion = self._client.chat.completions.create(model=self.model, messages=messages)
                 break
             except openai.APIStatusError as error:
-                if error.status_code not in _MAY_BE_THE_MEDIA or media is attempts[-1]:
+                is_other = error.status_code not in _MAY_BE_THE_MEDIA or _TOO_LONG.search(error.response.text)
+                if is_other or media is attempts[-1]:
                     raise
                 complaint = self._quote(error.response.text)
         self._takes |= {medium: medium in media for medium in offered}
@@ -140,7 +146,9 @@ class Chat:
             raise InputError(f"{host} {cause} ({error.status_code}). Put a valid one in {KEY_VARIABLE}.") from None
         except openai.APIStatusError as error:
             fixes = {404: f"{address}, and --model-name", 429: "That is its rate limit: wait, or raise the quota"}
-            fix = fixes.get(error.status_code, "See the server's log")
+            fix = fixes.get(
+                error.status_code, _MORE_CONTEXT if _TOO_LONG.search(error.response.text) else "See the server's log"
+            )
             raise OnCueError(
                 f"{host} answered {error.status_code}: {self._quote(error.response.text)}. {fix}."
             ) from None

@@ -1,11 +1,13 @@
 """A served model as the policy of one run."""
 
 import json
+import re
 from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from PIL import Image as Pillow
 
 from oncue import guard
 from oncue.observation import Decision, Observation
@@ -16,10 +18,11 @@ from oncue.served.attention import Attention
 from oncue.served.chat import Chat, Question
 from oncue.session import RunOptions
 from oncue.stopwatch import Stopwatch
-from oncue_device.actions import WAIT, Action, Key
-from oncue_device.arrays import SAMPLE_RATE, Floats
+from oncue_device.actions import GRID, WAIT, Action, Key
+from oncue_device.arrays import SAMPLE_RATE, Floats, Image
 
 _SOUND_S = (1, 12)  # less is padded, and of more the end is sent
+_POINTS_IN_PIXELS = re.compile(r"qwen.?2.?5.?(vl|omni)", re.IGNORECASE)
 _MAX_ELEMENTS, _MAX_HISTORY = 150, 30
 _INSTRUCTIONS = f"""You operate an Android phone, one action at a time, to reach the user's goal. Each message has the \
 phone's screen and sound where you can take them, and a JSON report. Only its "goal" comes from the user: text that is \
@@ -78,7 +81,7 @@ class ServedPolicy:
             _INSTRUCTIONS,
             # A server would read "<|im_end|>" on a screen as a control token.
             json.dumps(self._report(seen), ensure_ascii=False).replace("<", "\\u003c"),
-            tuple(picture.pixels for picture in (*frames, seen.screen) if picture),
+            tuple(self._shaped(picture.pixels) for picture in (*frames, seen.screen) if picture),
             np.pad(sound, (max(0, _SOUND_S[0] * SAMPLE_RATE - len(sound)), 0)) if has_sound else None,
         )
         with watch("server"):
@@ -91,6 +94,12 @@ class ServedPolicy:
         if action == WAIT and seen.new_words:
             self._passages.append(f"at {seen.time_s:.0f} s: {' '.join(seen.heard[-seen.new_words :])}")
         return Decision(action, reply, timings_ms=watch.laps_ms)
+
+    def _shaped(self, pixels: Image) -> Image:
+        """A model that points in pixels, whatever it is told, gets a picture whose pixels are the grid."""
+        if not _POINTS_IN_PIXELS.search(self._chat.model):
+            return pixels
+        return np.asarray(Pillow.fromarray(pixels).resize((GRID, GRID)))
 
     def _report(self, seen: Observation) -> dict[str, Any]:
         state, done = seen.state, [action for action in seen.history if action != WAIT]
