@@ -63,7 +63,7 @@ def test_every_action_reaches_the_phone(connect):
     assert [event["y1"] > event["y2"] for event in sim.events("swipe")] == [True, False, False, False]
     assert [event["code"] for event in sim.events("key")] == [4, 3, 127, 126, 87, 24, 25, 66]
     state = phone.read_state()
-    assert (state.app, state.battery, state.locked, state.keyboard) == ("com.android.settings", 81, False, False)
+    assert (state.app, state.battery, state.locked) == ("com.android.settings", 81, False)
 
 
 def test_any_text_arrives_exactly_and_the_clipboard_is_put_back(connect):
@@ -75,7 +75,7 @@ def test_any_text_arrives_exactly_and_the_clipboard_is_put_back(connect):
         do(phone, action_type=Kind.INPUT, text=text)
     assert [event["text"] for event in sim.events("text")] == texts
     assert other.call("getClipboard") == "mine"
-    assert phone.read_state().keyboard
+    assert phone.snapshot().keyboard
     assert not sim.events("unknown_command")  # so nothing was installed, and no setting changed
 
 

@@ -2,6 +2,7 @@
 
 import csv
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -216,6 +217,113 @@ def test_a_switch_is_touched_only_to_change_it(agent, goal, label, checked):
     switch = replace(button(label), checkable=True, checked=checked)
     assert decide(agent, goal, switch) == {COMPLETE}
     assert decide(agent, goal, replace(switch, checked=not checked)) == {Action(action_type=0, coordinate=(300, 125))}
+
+
+def follow(agent, goal, *screens, scrollable=False):
+    """The actions on each screen in turn."""
+    progress, actions = None, []
+    for before, elements in pairwise((screens[0], *screens)):
+        state = DeviceState(elements=elements, scrollable=scrollable)
+        seen = Observation(goal, None, state, changed=elements != before)
+        assessment = agent.policy.relevance.assess(seen, progress)
+        actions.append(agent.policy.decide_on(assessment).action)
+        progress = assessment.after(actions[-1])
+    return actions
+
+
+def tap(element):
+    return Action(action_type=Kind.TAP, coordinate=element.centre)
+
+
+def test_a_switch_is_not_called_set_unless_it_shows(agent):
+    row, tile, command = Element("Dark mode", (0, 0, 1000, 80), True), button("Dark mode"), button("Turn off dark mode")
+    assert follow(agent, "turn off dark mode", (row,), (tile, button("Light mode", 300))) == [tap(row), IMPOSSIBLE]
+    assert follow(agent, "turn off dark mode", (tile,)) == [IMPOSSIBLE]
+    assert follow(agent, "turn off dark mode", (command,), (button("Done"),)) == [tap(command), COMPLETE]
+
+
+def test_a_rows_own_switch_takes_the_tap(agent):
+    row = Element("Wake up", (40, 400, 960, 500), True, checkable=True)
+    switch = Element("Off", (830, 430, 920, 470), True, checkable=True)
+    after = tuple(replace(element, checked=True) for element in (row, switch))
+    assert follow(agent, "turn on Wake up", (row, switch), after) == [tap(switch), COMPLETE]
+
+
+@pytest.mark.parametrize(
+    ("goal", "label"),
+    [
+        ("tap Allow", "Don't allow"),
+        ("allow it", "Don't allow"),
+        ("tap Follow", "Unfollow"),
+        ("don't save it", "Save"),
+        ("subscribe", "Subscribed"),
+    ],
+)
+def test_the_opposite_control_is_never_taken(agent, goal, label):
+    assert decide(agent, goal, button(label)) == {IMPOSSIBLE}
+
+
+def test_a_field_with_text_is_known_by_its_hint(agent):
+    title = Element("Our trip", (0, 100, 900, 180), True, editable=True, hint="Caption your video")
+    assert decide(agent, "search for kayaks", title) == {IMPOSSIBLE}
+    assert decide(agent, 'type "x" into Caption', title, replace(title, box=(0, 500, 900, 580), hint="Tags")) == {
+        tap(title)
+    }
+
+
+@pytest.mark.parametrize(
+    "goal",
+    [
+        *("don't turn on Tethering", "is Tethering on", "never tap Like", "不要暂停", "tap Like, then do not pause"),
+        *("turn on Tethering for 10 seconds", "go back 10 seconds", "turn the volume up 3 times", "scroll down twice"),
+        *("pause after tapping Like", "pause 3 seconds after they say amber", "previous song", "tap Like and Share"),
+    ],
+)
+def test_a_goal_is_not_done_with_part_of_its_wording_left_out(agent, goal):
+    switch = replace(button("Tethering", 500), checkable=True)
+    assert decide(agent, goal, button("Like"), button("Share", 300), switch) == {IMPOSSIBLE}
+
+
+@pytest.mark.parametrize(
+    ("goal", "delays"),
+    [
+        ("pause for 5 seconds then resume", [(Verb.PAUSE, None), (Verb.PLAY, 5)]),
+        ("let it play for 10 seconds, then tap Like", [(Verb.TAP, 10)]),
+        ("pause after 1.5 seconds", [(Verb.PAUSE, 1.5)]),
+        ("pause after a minute and a half", [(Verb.PAUSE, 90)]),
+    ],
+)
+def test_each_delay_is_whole_and_in_its_place(agent, goal, delays):
+    plan = agent.policy.relevance.read(goal)
+    assert [(clause.verb, clause.delay_s) for clause in plan] == delays
+    assert " ".join(clause.text for clause in plan) == goal
+
+
+def test_a_list_of_switches_all_go_one_way(agent):
+    nfc, data = (replace(button(name, top), checkable=True) for name, top in (("NFC", 100), ("Mobile data", 300)))
+    on = replace(data, checked=True)
+    assert follow(agent, "turn off NFC, then Mobile data", (nfc, on), (nfc, data)) == [tap(data), COMPLETE]
+
+
+def test_rows_are_counted_from_either_end_and_namesakes_are_not_guessed(agent):
+    rows = [button(name, 100 * n) for n, name in enumerate(("Ivo Lund", "Ivo Quist", "Nora Berg", "Tove Ek"), 1)]
+    assert decide(agent, "open the second to last result", *rows) == {tap(rows[2])}
+    assert decide(agent, "tap Nora", *rows) == {tap(rows[2])} and decide(agent, "tap Ivo", *rows) == {IMPOSSIBLE}
+
+
+def test_scrolling_stops_at_what_it_finds_whichever_way_it_goes(agent):
+    upper, lower = (button("Kayaks"), button("Oars", 300)), (button("Tents"), button("Stoves", 300))
+    assert follow(agent, "open the last result", upper, lower, lower, scrollable=True)[-1] == tap(lower[1])
+    assert follow(agent, "tap Kayaks", lower, lower, upper, scrollable=True)[-1] == tap(upper[0])
+
+
+def test_a_stray_word_takes_no_risky_control(agent):
+    assert decide(agent, "bye", button("Delete")) == {IMPOSSIBLE}
+
+
+def test_a_quotation_is_typed_with_the_one_inside_it(agent):
+    goals = ('type "She said "hi" to me"', 'type "so " into "Email"')
+    assert [agent.policy.relevance.read(goal)[0].target for goal in goals] == ['She said "hi" to me', "so "]
 
 
 def test_a_search_is_never_typed_into_a_chat(agent):

@@ -58,9 +58,30 @@ def test_system_dialogs_count_in_any_language():
 
 def test_enter_and_swipes_can_send_and_pay():
     assert risk_of(press(Key.ENTER), [button("Send")]) == "send"
+    box = Element("kayaks", (0, 0, 900, 50), True, editable=True, focused=True, searches=True)
+    assert risk_of(press(Key.ENTER), [box, button("Clear history")]) is None
+    assert risk_of(TAP, [button("Upload Short")]) == "send"
     assert risk_of(press(Key.MEDIA_PAUSE), [button("Send")]) is None
     slide = Action(action_type=Kind.SWIPE_RIGHT, start_coordinate=(500, 500), end_coordinate=(900, 500))
     assert risk_of(slide, [button("Slide to pay")]) == "pay"
+
+
+@pytest.mark.parametrize(
+    ("goal", "hidden"),
+    [
+        ("log in with password hunter2", "log in with {password}"),
+        ('enter my password "so secret", then tap OK', "enter {password}, then tap OK"),
+        ("tap Forgot password then go back", None),
+        ('type "the password is b4nana" into Note', None),
+    ],
+)
+def test_a_password_that_a_goal_spells_out_is_a_secret(goal, hidden):
+    assert Secrets().hide_in_goal(goal) == (hidden or goal)
+
+
+def test_a_secret_has_no_line_ending(monkeypatch):
+    monkeypatch.setenv("PIN", "4821\r")
+    assert Secrets.from_environment(["PIN"]).reveal("{PIN}") == "4821"
 
 
 def test_secrets_are_swapped_once():

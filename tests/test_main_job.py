@@ -132,6 +132,37 @@ def test_what_cannot_be_done_is_not_attempted(stage, goal, reason):
     assert reason in result.reason
 
 
+def test_with_the_keyboard_up_its_keys_are_no_controls_and_a_new_query_replaces_the_old(stage):
+    stage = stage()
+    stage.shell("task", "stage", "search-shop", "1")
+    assert stage.run('open Shop and type "old"').outcome is Outcome.DONE
+    assert stage.run("tap Delete").outcome is Outcome.GAVE_UP
+    height = int(stage.shell("wm", "size").rpartition("x")[2])
+    assert stage.events("swipe")[0]["y1"] < 0.6 * height  # it is 0.7 with no keyboard
+    result = stage.run("search for lamp")
+    assert "Results: lamp" in list(read_steps(result.trajectory))[-1].observation.shown
+
+
+def test_the_name_of_a_missing_secret_is_not_typed(stage):
+    stage = stage()
+    stage.shell("am", "start", "-n", "org.example.notes/.MainActivity")
+    result = stage.run("type {PIN}")
+    assert (result.exit_status, "--secret PIN" in result.reason, stage.inputs()) == (2, True, [])
+
+
+def test_a_pause_lasts_as_long_as_it_is_asked_to(stage, speech):
+    stage = stage("--play", speech(TALK))
+    assert stage.run("pause for 4 seconds then resume").outcome is Outcome.DONE
+    paused, resumed = stage.events("key")
+    assert paused["code"] == PAUSE and resumed["t"] - paused["t"] >= 4
+
+
+def test_the_last_row_is_scrolled_to(stage):
+    stage = stage()
+    stage.shell("task", "stage", "nth-product", "1")
+    assert stage.run("open Shop, then open the last result").outcome is Outcome.DONE
+
+
 def test_a_tap_on_a_real_screen(stage, real_data):
     stage = stage("--screen", real_data / "screens" / "yelp" / "welcome.xml")
     stage.run("log in")

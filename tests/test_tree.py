@@ -33,6 +33,25 @@ def test_a_launchers_navigation_buttons_belong_to_the_system_bars():
     assert [element.package for element in parse(*buttons)] == [SYSTEM_BARS, launcher]
 
 
+def test_a_switch_that_does_not_say_it_is_checkable_has_its_state():
+    row, _ = parse(
+        node(
+            node(class_="android.widget.Switch", text="On", clickable="true", checked="true"),
+            text="Lock",
+            clickable="true",
+        )
+    )
+    assert row.checkable and row.checked
+
+
+@pytest.mark.parametrize(
+    ("name", "hint", "searches"), [("url_bar", "", True), ("a", "Search mail", True), ("research", "Title", False)]
+)
+def test_a_search_box_is_known_whatever_it_holds(name, hint, searches):
+    (field,) = parse(node(class_="a.EditText", clickable="true", text="owls", hint=hint, resource_id=f"a:id/{name}"))
+    assert (field.label, field.hint, field.searches) == ("owls", hint, searches)
+
+
 def test_a_nested_control_keeps_its_own_label():
     elements = parse(node(node(text="Delete", clickable="true"), node(text="Draft"), clickable="true"))
     assert [element.label for element in elements] == ["Draft", "Delete"]

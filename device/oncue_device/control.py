@@ -32,8 +32,8 @@ class Control:
         self.keyboard = Keyboard(link, automation, server)
         self._link, self._call = link, automation.call
 
-    def perform(self, action: Action, size: Size, secret: bool = False) -> None:
-        """`size` is the display's when the action was chosen. `secret` is of the text that it types.
+    def perform(self, action: Action, size: Size, secret: bool = False, replaces: bool = False) -> None:
+        """`size` is the display's when the action was chosen. `secret` and `replaces` are of the text that it types.
 
         LinkLostError means that nothing happened, and NoReplyError that something may have.
         """
@@ -47,6 +47,8 @@ class Control:
             start, end = to_pixels(action.start_coordinate, size), to_pixels(action.end_coordinate, size)
             self._inject("swipe", *start, *end, _SWIPE_STEPS)
         elif action.text is not None:
+            if replaces:
+                self.keyboard.clear()
             self.keyboard.type(action.text, secret)
         elif action.app is not None:
             self._open(action.app)

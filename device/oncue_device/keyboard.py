@@ -15,6 +15,7 @@ from oncue_device.link import Link, poll
 from oncue_device.packets import read_exactly
 
 _READ_BACK_S = 3.0
+_CLEAR_S = 1.0  # a hint reads like text, and never goes
 _INJECT_TEXT, _SET_CLIPBOARD = 1, 9  # scrcpy's control messages
 _ACK_BYTES = 9
 _FOCUSED_FIELD = {
@@ -40,6 +41,11 @@ class Keyboard:
             raise
         except DeviceError:
             return None
+
+    def clear(self) -> None:
+        if before := self.read_field():
+            self._call("clearInputText")  # its keys are not waited for
+            poll(lambda: self.read_field() != before or None, _CLEAR_S)
 
     def type(self, text: str, secret: bool) -> None:
         """Types and reads back. A `secret` field may hide or regroup its text, so it need only change."""

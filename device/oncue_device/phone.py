@@ -33,6 +33,7 @@ class Snapshot:
     panel: Size = (0, 0)  # the glass, whatever the rotation and any override
     rotation: int = 0
     scrollable: bool = False
+    keyboard: tuple[Box, ...] = ()
 
 
 class Phone:
@@ -86,21 +87,25 @@ class Phone:
     def keyboard_boxes(self, size: Size) -> tuple[Box, ...]:
         return state.keyboard_boxes(self.link.shell("dumpsys", "window", "InputMethod"), size) if all(size) else ()
 
-    def is_protected(self, frame: Frame | None) -> bool:
+    def _windows(self) -> str:
+        return self.link.shell("dumpsys", "window", "windows")
+
+    def is_protected(self, frame: Frame | None, windows: str | None = None) -> bool:
         """Whether the screen, of which `frame` has just been taken, is one that must not be kept."""
         is_black = frame is not None and (frame.pixels[::8, ::8].max(-1) < _BLACK_LEVEL).mean() > _BLACK_SHARE
-        windows = self.link.shell("dumpsys", "window", "windows")
-        return state.shows_secure_window(windows, of_any_size=bool(is_black) or self.feed.shows_protected)
+        return state.shows_secure_window(
+            windows or self._windows(), of_any_size=bool(is_black) or self.feed.shows_protected
+        )
 
     def snapshot(self, frame: Frame | None = None) -> Snapshot:
         """With a `frame` that has just been taken, or else a new one."""
         frame = frame or self.feed.frame()
         with ThreadPoolExecutor(1) as meanwhile:
-            protection = meanwhile.submit(self.is_protected, frame)
+            asked = meanwhile.submit(self._windows)
             xml = self._automation.call("dumpWindowHierarchy", False, tree.MAX_DEPTH // 2, timeout=DUMP_S)
-        xml, protected = xml or "<hierarchy/>", protection.result()
+        xml, windows = xml or "<hierarchy/>", asked.result()
         sizes, rotation = self.link.shell("wm", "size"), tree.rotation(xml)
         size, panel = state.display_size(sizes, rotation), state.display_size(sizes.partition("Override")[0], 0)
-        return Snapshot(
-            frame, size, tree.parse_elements(xml, size), protected, panel, rotation, tree.is_scrollable(xml)
-        )
+        keyboard, protected = state.keyboard_boxes(windows, size), self.is_protected(frame, windows)
+        elements = tree.clear_of(keyboard, tree.parse_elements(xml, size))
+        return Snapshot(frame, size, elements, protected, panel, rotation, tree.is_scrollable(xml), keyboard)

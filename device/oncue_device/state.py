@@ -39,24 +39,18 @@ class DeviceState:
 
 
 def read_state(dumpsys: Dumpsys) -> DeviceState:
-    """All but the elements, which come from the tree."""
+    """All but what a snapshot of the screen tells."""
     windows, audio = dumpsys("window", "displays"), dumpsys("audio")
     app = foreground_app(windows) or foreground_app(dumpsys("activity", "activities"))
     is_locked = locked(windows)
     return DeviceState(
         app=app,
         playback=playback(dumpsys("media_session"), audio, app),
-        keyboard=_flag(r"mInputShown", dumpsys("input_method")),
         volume=volume(audio),
         battery=battery(dumpsys("battery")),
         locked=locked(dumpsys("window", "policy")) if is_locked is None else is_locked,
         screen_on=screen_on(dumpsys("power")),
     )
-
-
-def _flag(names: str, dump: str) -> bool | None:
-    values = re.findall(rf"\b(?:{names})=(true|false)\b", dump)
-    return "true" in values if values else None
 
 
 def foreground_app(dump: str) -> str | None:
@@ -117,7 +111,8 @@ def _share(part: str | None, whole: str | None) -> float | None:
 
 
 def locked(dump: str) -> bool | None:
-    return _flag("isKeyguardShowing|mKeyguardShowing|mDreamingLockscreen|mIsShowing", dump)
+    flags = re.findall(r"\b(?:isKeyguardShowing|mKeyguardShowing|mDreamingLockscreen|mIsShowing)=(true|false)\b", dump)
+    return "true" in flags if flags else None
 
 
 def screen_on(power: str) -> bool | None:

@@ -1,7 +1,7 @@
 """From uiautomator's XML to the labelled things on a screen."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from lxml import etree
@@ -17,6 +17,7 @@ MAX_DEPTH = 200
 _BOUNDS = re.compile(r"\[(-?\d{1,10}),(-?\d{1,10})\]\[(-?\d{1,10}),(-?\d{1,10})\]")
 # Rows of these take clicks through their parent, so the tree does not mark them clickable.
 _ADAPTER_VIEWS = ("ListView", "GridView")
+_SEARCH_BOX = re.compile(r"(?<![a-z])(search|query|url bar)|搜索", re.IGNORECASE)
 # On tablets, and on phones from Android 15, the launcher draws the navigation bar.
 _TASKBAR_BUTTON = re.compile(r"launcher\w*:id/(back|home|recent_apps)$")
 
@@ -32,6 +33,8 @@ class Element:
     password: bool = False
     package: str = ""
     checkable: bool = False
+    hint: str = ""  # of a field, whose label is its text once it has any
+    searches: bool = False  # a field that its app calls a search box
 
     @property
     def centre(self) -> Point:
@@ -62,6 +65,14 @@ class Element:
 def control_at(elements: Iterable[Element], point: Point) -> Element | None:
     """The innermost one, which takes a touch there."""
     return min((e for e in elements if e.interactive and e.contains(point)), key=lambda e: e.area, default=None)
+
+
+def clear_of(keyboard: Sequence[Box], elements: Iterable[Element]) -> tuple[Element, ...]:
+    """Less its keys, whose Delete and Search are not the app's, and less what it covers: a tap there would type."""
+    areas = [Element("", box) for box in keyboard]
+    return tuple(
+        e for e in elements if e.focused or e.package == SYSTEM_BARS or not any(a.contains(e.centre) for a in areas)
+    )
 
 
 def is_typing_password(elements: Iterable[Element]) -> bool:
@@ -117,7 +128,8 @@ def _control(node: etree._Element, box: Box, size: Size) -> Iterator[Element]:
     label = _label(node) or (texts.pop(0).label if texts else _name_from_id(node))
     editable = "EditText" in node.get("class", "") or "AutoComplete" in node.get("class", "")
     # A settings row shows its state on a switch inside it.
-    switches = [node] if _flag(node, "checkable") else node.findall(".//node[@checkable='true']")
+    switches = [node] if _is_switch(node) else [*filter(_is_switch, node.iterdescendants("node"))]
+    hint = _tidy(node.get("hint")) if editable else ""
     if label or editable:
         yield Element(
             label or UNNAMED_FIELD,
@@ -129,6 +141,8 @@ def _control(node: etree._Element, box: Box, size: Size) -> Iterator[Element]:
             checkable=len(switches) == 1,
             password=_flag(node, "password"),
             package=SYSTEM_BARS if _TASKBAR_BUTTON.search(node.get("resource-id", "")) else node.get("package", ""),
+            hint=hint,
+            searches=editable and bool(_SEARCH_BOX.search(f"{hint} {_name_from_id(node)}")),
         )
     # A row's subtitle stays an element of its own: a goal may name it, and a tap on it reaches the row.
     yield from texts
@@ -139,13 +153,22 @@ def _is_control(node: etree._Element) -> bool:
     return any(_flag(node, name) for name in ("clickable", "long-clickable", "checkable"))
 
 
+def _is_switch(node: etree._Element) -> bool:
+    """vivo's have a state, and do not say that they are checkable."""
+    return _flag(node, "checkable") or (node.get("class", "").endswith(".Switch") and _flag(node, "clickable"))
+
+
 def _flag(node: etree._Element, name: str) -> bool:
     return node.get(name) == "true"
 
 
 def _label(node: etree._Element) -> str:
     text = "" if _flag(node, "password") else node.get("text")
-    return " ".join((text or node.get("content-desc") or node.get("hint") or "").split())[:MAX_LABEL]
+    return _tidy(text or node.get("content-desc") or node.get("hint"))
+
+
+def _tidy(text: str | None) -> str:
+    return " ".join((text or "").split())[:MAX_LABEL]
 
 
 def _name_from_id(node: etree._Element) -> str:

@@ -9,7 +9,7 @@ from oncue import guard
 from oncue.secrets import Secrets
 from oncue.senses.pixels import WHOLE_SCREEN, looks_same
 from oncue.senses.sight import Sight, View
-from oncue_device.actions import GRID, IMPOSSIBLE, SWIPES, Action, Box, Key, Kind
+from oncue_device.actions import GRID, IMPOSSIBLE, SWIPES, Action, Box, Key, Kind, swipe
 from oncue_device.buffers import Frame
 from oncue_device.errors import DeviceError, NoReplyError, OnCueError, RefusedError
 from oncue_device.link import poll
@@ -49,6 +49,15 @@ def _aimed_at(action: Action, view: View) -> list[Element]:
 def _texts_in(row: Box, view: View) -> list[str]:
     """Less any running clock."""
     return [re.sub(r"\d+(:\d\d)+", "", e.label) for e in view.elements if row[1] <= e.centre[1] <= row[3]]
+
+
+def _above_keyboard(action: Action, view: View) -> Action:
+    """A scroll that began on the keyboard would glide a word into the field."""
+    if not (view.keyboard and action.action_type in SWIPES and action == swipe(action.action_type)):
+        return action
+    free = min(top for _, top, _, _ in view.keyboard)
+    ends = {name: getattr(action, name) for name in ("start_coordinate", "end_coordinate")}
+    return action.model_copy(update={name: (x, y * free // GRID) for name, (x, y) in ends.items()})
 
 
 def _situation(view: View) -> object:
@@ -120,7 +129,9 @@ class Hands:
         """Says whether the user had to be asked."""
         risk = guard.risk_of(action, view.elements)
         if risk and not self._confirm(question := f"{guard.describe(action, view.elements)} may {risk}."):
-            raise RefusedError(f"{question} It was not done. Answer yes on a terminal, or pass --yes.")
+            raise RefusedError(
+                f"{question} It was not done. Answer yes on a terminal, or pass --yes (pytest: --oncue-yes)."
+            )
         return risk is not None
 
     def perform(self, action: Action, view: View) -> None:
@@ -129,9 +140,10 @@ class Hands:
             sent = action.model_copy(update={"text": self._secrets.reveal(action.text)})
             self._secrets.on_screen |= sent != action
         secret = sent != action or is_typing_password(view.elements)
+        replaces = any(e.focused and e.searches and e.label != e.hint for e in view.elements)  # an earlier query
         self._before = self._phone.feed.frame() if self._phone.feed.streaming else view.frame
         try:
-            self._phone.control.perform(sent, view.size, secret)
+            self._phone.control.perform(_above_keyboard(sent, view), view.size, secret, replaces)
         except NoReplyError as error:
             if action.key not in _PLAYING_AFTER:  # whose effect the playback state will show
                 raise DeviceError(f"{action} may or may not have happened, and is not sent again. {error}") from error

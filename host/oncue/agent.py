@@ -156,7 +156,7 @@ class Agent:
         work: Callable[[GoalText, Link, RunOptions, TrajectoryWriter], tuple[Outcome, str | None]],
         **author: str | None,
     ) -> Result:
-        plan = self.policy.relevance.read(options.secrets.hide(check_goal(goal)))
+        plan = self.policy.relevance.read(options.secrets.hide_in_goal(check_goal(goal)))
         text = GoalText(plan if options.sound is None else awaiting_sound(plan), options.secrets)
         episode = Episode.model_validate({"goal": text.text, "device": link.serial, **author})
         writer, status = TrajectoryWriter(options.new_folder(), episode), None
@@ -176,6 +176,7 @@ class Agent:
     def _run(
         self, text: GoalText, link: Link, options: RunOptions, writer: TrajectoryWriter
     ) -> tuple[Outcome, str | None]:
+        text.check_names()
         policy, server = self.decider(options), self.model.server
         writer.update(model=policy.served_name or self.model.name)
         is_compact = self.backend.config.is_compact and not server  # another model reads the goal for itself
@@ -199,4 +200,4 @@ class Agent:
             finally:
                 with suppress(OnCueError):
                     writer.conclude(loop.screen)
-        return outcome, explanation(outcome, loop.progress.clause if is_compact else None, options)
+        return outcome, explanation(outcome, loop.progress if is_compact else None, options)

@@ -19,7 +19,7 @@ from oncue.senses.recogniser import Language
 from oncue.senses.sight import View
 from oncue.session import RunOptions, Session, as_link, open_session
 from oncue_device.actions import Action, Kind
-from oncue_device.errors import OnCueError
+from oncue_device.errors import InputError, OnCueError
 from oncue_device.link import Link
 from oncue_device.tree import Element
 
@@ -121,6 +121,8 @@ class Driver:
 
     def act(self, action: Action) -> Observation:
         """On the screen that was last returned, and not if that has changed under it. Returns the next one."""
+        if not isinstance(action, Action):
+            raise InputError(f"A {type(action).__name__} is no action. Give an oncue.Action, or `run` a goal.")
         if not action.reaches_phone:
             return self.look()
         session, listener = self._connected()
@@ -141,7 +143,7 @@ class Driver:
 
     def suggest(self, goal: str) -> Decision:
         """The agent's next step, given the actions since it was first asked about this goal. It does not listen."""
-        goal, (session, _) = self._options.secrets.hide(check_goal(goal)), self._connected()
+        goal, (session, _) = self._options.secrets.hide_in_goal(check_goal(goal)), self._connected()
         if self._pursuit is None or self._pursuit.goal != goal:
             self._pursuit, self._history = _Pursuit(goal, self._agent.decider(self._options), time.monotonic()), ()
             session.sight.seek_apps(self._agent.policy.relevance.read(goal))

@@ -11,7 +11,7 @@ _RISKS = {
     "pay": r"pay|buy|purchase|check ?out|(place|confirm|complete|submit) (\w+ )?(order|booking|payment|bid)|"
     r"(order|book|rent) now|donate|transfer|withdraw|start (\w+ )?trial|pagar|comprar|payer|acheter|kaufen|"
     r"(be)?zahlen|paga|acquista|оплатить|купить",
-    "send": r"send|post|publish|submit|tweet|enviar|publicar|envoyer|publier|(ab)?senden|invia|отправить",
+    "send": r"send|post|publish|submit|tweet|upload|enviar|publicar|envoyer|publier|(ab)?senden|invia|отправить",
     "delete": r"delete|remove|erase|discard|wipe|trash|reset|clear (all|data|storage|history)|eliminar|borrar|"
     r"excluir|apagar|supprimer|effacer|löschen|entfernen|elimina|удалить",
     "install or uninstall": r"(un)?install|update( all| now)?$|(des)?instalar|(dés)?installer|(de)?installieren|"
@@ -46,6 +46,8 @@ _MAX_BUTTON_WORDS = 6  # a longer label is a title or a review, unless it opens 
 def risk_of(action: Action, elements: Sequence[Element]) -> str | None:
     """What the action might do, such as "delete", if that is one of the things that need a yes."""
     if action.key is Key.ENTER:  # it presses a form's or a dialog's button
+        if any(element.focused and element.searches for element in elements):
+            return None
         return next(filter(None, (_risk_of_pressing([e], elements) for e in elements if e.interactive)), None)
     point = action.coordinate or action.start_coordinate  # a swipe can work "slide to pay"
     if point is None:
@@ -90,6 +92,11 @@ def _risks(elements: Sequence[Element]) -> Iterator[str]:
         for risk, words in _PATTERNS.items():
             if (words.search if is_short else words.match)(element.label):
                 yield risk
+
+
+def is_risky(control: Element) -> bool:
+    """By its label alone."""
+    return any(_risks([control]))
 
 
 def describe(action: Action, elements: Sequence[Element]) -> str:

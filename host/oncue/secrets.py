@@ -9,6 +9,12 @@ from oncue_device.errors import InputError
 from oncue_device.tree import MAX_LABEL
 
 _LEAST_DIGITS = 4
+# A quotation is passed over. A password is told from a mere next word by its quotation marks, or a digit or a sign.
+_SPELT_PASSWORD = re.compile(
+    r"(?:\b(?:my|the) )?\b(?:[Pp]ass(?:word|code|phrase)|PIN)(?: is|:)? "
+    r"""(?:["“](.+?)["”]|(?=[^\s,]*[\d@#$%&*_])([^\s,{]{4,}?)(?=[.,]?(?:\s|$)))|["“].*?["”]"""
+)
+NAME = re.compile(r"\{([A-Za-z_]\w*)\}")
 
 
 class Secrets:
@@ -16,13 +22,15 @@ class Secrets:
 
     def __init__(self, values: dict[str, str] | None = None) -> None:
         self._values = {f"{{{name}}}": value for name, value in (values or {}).items()}
+        if not all(isinstance(value, str) for value in self._values.values()):
+            raise InputError("A secret is not text. Give each as a string.")
         # Once one has been typed, the field or the keyboard's clipboard preview may show it.
         self.on_screen = False
         self._passwords = 0
 
     @classmethod
     def from_environment(cls, names: Iterable[str]) -> "Secrets":
-        values = {name: os.environ.get(name, "") for name in names}
+        values = {name: os.environ.get(name, "").rstrip("\r\n") for name in names}  # as from a file saved on Windows
         if not all(value.strip() for value in values.values()):
             # The name is not repeated: it may be the secret itself, passed by mistake.
             raise InputError("A --secret names no environment variable. Export one, and pass its name.")
@@ -42,6 +50,15 @@ class Secrets:
 
     def knows(self, name: str) -> bool:
         return f"{{{name}}}" in self._values
+
+    def hide_in_goal(self, goal: str) -> str:
+        """Any password that it spells out becomes a secret too."""
+
+        def named(found: re.Match[str]) -> str:
+            value = found[1] or found[2]
+            return self.name_password(value) if value and value not in self._values else found[0]
+
+        return _SPELT_PASSWORD.sub(named, self.hide(goal))
 
     def hide(self, text: str) -> str:
         # Labels come with their spaces collapsed and their ends cut off.

@@ -6,8 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from numbers import Real
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
 
 from oncue.acting import Confirm, Hands
 from oncue.observation import Decision, Observation
@@ -15,7 +18,7 @@ from oncue.policy.goal import HEARD, TEXT_VERBS, TOUCH_VERBS, Plan, Trigger
 from oncue.secrets import Secrets
 from oncue.senses.sight import Sight
 from oncue_device.arrays import Floats
-from oncue_device.errors import LinkLostError
+from oncue_device.errors import InputError, LinkLostError
 from oncue_device.feed import AudioChoice, Notify
 from oncue_device.folders import runs_folder
 from oncue_device.link import Link
@@ -24,6 +27,13 @@ from oncue_device.phone import Phone
 _PHONE_WAIT_S = 5.0  # for one that is being plugged in or started
 _T = TypeVar("_T")
 OnStep = Callable[[Observation, Decision], None]
+_OPTION_SORTS: dict[str, tuple[Any, str]] = {
+    "timeout_s": (Real | None, "a number"),
+    "audio": (AudioChoice, "an oncue.AudioChoice"),
+    "secrets": (Secrets, "an oncue.Secrets"),
+    "sound": (np.ndarray | None, "16 kHz mono samples"),
+    **dict.fromkeys(("confirm", "notify", "on_step"), (Callable, "a function")),
+}
 
 
 @dataclass(frozen=True)
@@ -39,8 +49,15 @@ class RunOptions:
     sound: Floats | None = None  # an example of the sound that the goal waits for
     stop: threading.Event = field(default_factory=threading.Event)  # set it from another thread to interrupt
 
+    def __post_init__(self) -> None:
+        for name, (sort, wanted) in _OPTION_SORTS.items():
+            if not isinstance(value := getattr(self, name), sort):
+                raise InputError(f"RunOptions has a {type(value).__name__} for {name}. Give {wanted}.")
+
     def new_folder(self) -> Path:
-        return Path(self.out or runs_folder()) / f"{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
+        if (out := Path(self.out or runs_folder()).expanduser()).is_file():
+            raise InputError(f"{out} is a file. Give a folder for the trajectory.")
+        return out / f"{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,15 @@ from oncue_device.errors import InputError
 UNFINISHED_SUFFIX = ".partial"
 
 
+def _unfinished(out: Path) -> Path:
+    """Whatever has this name is overwritten, so it is one that no user would choose."""
+    return out.with_name(f"{out.name}.oncue{UNFINISHED_SUFFIX}")
+
+
 @contextmanager
 def staged_file(out: Path) -> Iterator[Path]:
     """Where to write the file, which replaces `out` if all goes well."""
-    unfinished = out.with_name(out.name + UNFINISHED_SUFFIX)
+    unfinished = _unfinished(out)
     try:
         yield unfinished
         unfinished.replace(out)
@@ -32,7 +37,7 @@ def staged(out: Path) -> Iterator[Path]:
     require_empty(out)
     if (out := out.resolve()) == Path.cwd().resolve():
         raise InputError("The current folder cannot be replaced. Give a new folder inside it.")
-    unfinished = out.with_name(out.name + UNFINISHED_SUFFIX)
+    unfinished = _unfinished(out)
     shutil.rmtree(unfinished, ignore_errors=True)  # of a killed attempt
     try:
         yield unfinished

@@ -32,10 +32,14 @@ def possible_actions(assessment: Assessment) -> tuple[Action, ...]:
 
 
 def safe_actions(assessment: Assessment) -> tuple[Action, ...]:
-    """The phone is left alone while there is no trace of the cue, and once the goal has been reached."""
+    """The phone is left alone if the goal cannot be read, while there is no trace of the cue, and once it is done."""
+    if any(clause.objection for clause in assessment.progress.plan):
+        return (IMPOSSIBLE,)
     possible = possible_actions(assessment)
     if COMPLETE in possible and assessment.progress.actions:
         return COMPLETE, IMPOSSIBLE
+    if assessment.ends_search and assessment.listed:  # further on, another row would be the last one in sight
+        return tuple(action for action in possible if action.coordinate)
     if assessment.progress.actions or assessment.has_any_evidence:
         return possible
     trigger, has_example = assessment.clause.trigger, assessment.observation.sound_match is not None

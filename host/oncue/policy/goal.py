@@ -11,7 +11,7 @@ from tokenizers import Encoding
 
 from oncue.backends.base import Backend
 from oncue.mandarin import HAN, WORD, is_mandarin, syllables
-from oncue.policy.numbers import duration_s, ordinal
+from oncue.policy.numbers import duration_around, duration_s, ordinal
 from oncue.policy.sentences import SentenceEncoder
 from oncue.senses.recogniser import Language
 from oncue.spelling import plain_words
@@ -25,7 +25,10 @@ HINTS = _SYLLABLE_BITS + 3
 _SURE = 0.6  # probability
 _LISTED_START = -1.5  # logit
 _LETTER = rf"[^\W{HAN}]"
-_QUOTED = re.compile(rf"""(?<!{_LETTER})(?:["“„«「](.+?)["”“»」]|['\u2018](.+?)['\u2019])(?!{_LETTER})""", re.DOTALL)
+_INNER = r"""(?<=\s)["“]\w[^"“”]*["”](?=[^"“”]*["”](?!\w))"""  # a quotation within one
+QUOTED = re.compile(
+    rf"""(?<!{_LETTER})(?:["“„«「]((?:{_INNER}|.)+?)["”“»」]|['\u2018](.+?)['\u2019])(?!{_LETTER})""", re.DOTALL
+)
 
 
 class Role(IntEnum):
@@ -79,6 +82,15 @@ SWITCH_VERBS = (Verb.TURN_ON, Verb.TURN_OFF)
 TOUCH_VERBS = (Verb.TAP, Verb.SELECT, Verb.OPEN, Verb.DOUBLE_TAP, Verb.LONG_PRESS, *SWITCH_VERBS)
 TEXT_VERBS = (Verb.TYPE, Verb.SEARCH)
 HEARD = (Trigger.TOPIC, Trigger.EXACT, Trigger.ANSWER)
+_COMMANDS = {
+    Verb.TURN_ON: re.compile(r"((turn|switch)( .*)? on|enable|activate)\b", re.IGNORECASE),
+    Verb.TURN_OFF: re.compile(r"((turn|switch)( .*)? off|disable|deactivate)\b", re.IGNORECASE),
+}
+
+
+def is_command(label: str, verb: Verb) -> bool:
+    """Whether a button says that it does what one of the `SWITCH_VERBS` asks."""
+    return bool(_COMMANDS[verb].match(label))
 
 
 @dataclass(frozen=True)
@@ -92,6 +104,8 @@ class Clause:
     place: str = ""
     position: int | None = None
     occasion: int = 1
+    follows: Verb | None = None  # a request's verb, should it only name a switch: "turn off NFC, Wi-Fi and Location"
+    objection: str = ""  # why the compact model cannot do it as it is worded
 
     @property
     def delay_s(self) -> float | None:
@@ -112,7 +126,7 @@ def check_goal(goal: str) -> str:
 def token_hints(goal: str, tokens: Encoding) -> tuple[Floats, Ints]:
     """Each token's hints, and the index of its word (-1 for padding and markers)."""
     words = list(WORD.finditer(goal))
-    quotes = [match.span() for match in _QUOTED.finditer(goal)]
+    quotes = [match.span() for match in QUOTED.finditer(goal)]
     hints = np.zeros((len(tokens), HINTS), np.float32)
     owners = np.full(len(tokens), -1, np.int64)
     for position, (start, end) in enumerate(tokens.offsets):
@@ -138,7 +152,7 @@ def read_plan(goal: str, encoder: SentenceEncoder, backend: Backend) -> Plan:
         return owned @ roles, owned @ (starts * hints[:, -1]), verb, trigger
 
     roles, starts, verb, trigger = tag(goal)
-    quotes = [match.span() for match in _QUOTED.finditer(goal)]
+    quotes = [match.span() for match in QUOTED.finditer(goal)]
     cuts, has_action = [0], False
     for word, role, logit in zip(WORD.finditer(goal), roles.argmax(1), starts, strict=True):
         # A missed start would drop an action unnoticed, so "then" after an action is one whatever the tagger says.
@@ -189,7 +203,7 @@ def _interpret(text: str, role_scores: Floats, verb_logits: Floats, trigger_logi
     breaks = [index for index, role in enumerate(roles) if role is Role.OR]
     stretches = zip([0, *breaks], [*breaks, len(words)], strict=True)
     cues = tuple(cue for start, stop in stretches if (cue := span(Role.CUE, start, stop)))
-    target, quoted = span(Role.TARGET), [found[1] or found[2] for found in _QUOTED.finditer(text)]
+    target, quoted = span(Role.TARGET), [found[1] or found[2] for found in QUOTED.finditer(text)]
     if verb in TEXT_VERBS:  # a quotation is typed whole or not at all
         target = next((quote for quote in quoted if target.strip("\"'“”\u2018\u2019") in quote and target), target)
     if trigger is Trigger.SHOWN and target and not cues:  # "tap Skip when it appears"
@@ -198,11 +212,13 @@ def _interpret(text: str, role_scores: Floats, verb_logits: Floats, trigger_logi
     refers_back = not target and plain_words(action)[-1:] in (("it",), ("that",))
     if trigger is Trigger.SHOWN and verb is Verb.TAP and len(cues) == 1 and refers_back:
         target = cues[0]  # "when Skip appears, tap it"
-    if verb is Verb.OPEN and plain_words(target) == plain_words(action):  # no word of it says to open
+    if verb in (Verb.OPEN, Verb.TYPE) and plain_words(target) == plain_words(action):  # no word of it says so
         verb = Verb.SELECT
     position, occasion = ordinal(span(Role.POSITION)), max(ordinal(span(Role.OCCASION)) or 1, 1)
-    clause = Clause(text, verb, trigger, cues, action, target, span(Role.PLACE), position, occasion)
-    return replace(clause, trigger=Trigger.OTHER) if trigger is Trigger.DELAY and not clause.delay_s else clause
+    if trigger is Trigger.DELAY:
+        time = duration_around(" ".join(cues), text.replace(target, "", 1))
+        trigger, cues = (trigger, (time,)) if time else (Trigger.OTHER, cues)
+    return Clause(text, verb, trigger, cues, action, target, span(Role.PLACE), position, occasion)
 
 
 def _is_sure(logits: Floats) -> bool:
@@ -234,5 +250,5 @@ def _roles(scores: Floats, words: Sequence[str], verb: Verb, trigger: Trigger) -
 def _bare(phrase: str) -> str:
     """Without the goal's own punctuation; what stands inside quotation marks is kept exactly."""
     phrase = phrase.rstrip(",.;:!?，。；：！？")
-    quoted = _QUOTED.fullmatch(phrase)
+    quoted = QUOTED.fullmatch(phrase)
     return (quoted[1] or quoted[2]) if quoted else phrase

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from oncue.observation import Observation
-from oncue.policy.goal import PLAYBACK_VERBS, SWITCH_VERBS, TOUCH_VERBS, Clause, Plan, Trigger, Verb
+from oncue.policy.goal import PLAYBACK_VERBS, SWITCH_VERBS, TOUCH_VERBS, Clause, Plan, Trigger, Verb, is_command
 from oncue_device.actions import SWIPES, WAIT, Action, Key, Kind
 from oncue_device.apps import find_app
 from oncue_device.state import Playback
@@ -22,6 +22,7 @@ class Progress:
     mentions_s: tuple[float, ...] = ()  # when this clause's cue has come and been let pass
     words_heard: int = 0  # while waiting
     opened: tuple[str, ...] = ()  # menus, on the way
+    touched: str = ""  # the label that the last action was aimed at
 
     @property
     def clause(self) -> Clause:
@@ -37,12 +38,16 @@ class Progress:
         delay_s = self.clause.delay_s
         return None if delay_s is None or self.actions else self.began_s + delay_s
 
+    @property
+    def has_only_scrolled(self) -> bool:
+        return bool(self.actions) and all(action.action_type in SWIPES for action in self.actions)
+
     def next_clause(self, observation: Observation) -> "Progress":
         return Progress(self.plan, self.index + 1, began_s=observation.time_s)
 
     def inside(self, menu: str) -> "Progress":
         """Inside a menu, the clause starts afresh."""
-        return replace(self, actions=(), opened=(*self.opened, menu))
+        return replace(self, actions=(), touched="", opened=(*self.opened, menu))
 
     def less_reveals(self, observation: Observation) -> "Progress":
         """Once a player's button shows, the taps that brought it back count as no tries: it may yet fade under one."""
@@ -52,7 +57,8 @@ class Progress:
 
     def after(self, observation: Observation, action: Action, was_mentioned: bool) -> "Progress":
         if action != WAIT:
-            return replace(self, actions=(*self.actions, action))
+            aimed = (element.label for element in observation.state.elements if element.centre == action.coordinate)
+            return replace(self, actions=(*self.actions, action), touched=next(aimed, ""))
         is_new = was_mentioned and not self._was_just_mentioned(observation)
         mentions_s = (*self.mentions_s, observation.time_s) if is_new else self.mentions_s
         return replace(self, mentions_s=mentions_s, words_heard=self.words_heard + observation.new_words)
@@ -103,6 +109,5 @@ class Progress:
             switches = [e for e in observation.state.elements if e.checkable and e.centre == last.coordinate]
             if switches:
                 return switches[0].checked == (verb is Verb.TURN_ON)
-            if any(element.checkable for element in observation.state.elements):  # a row has opened a page of them
-                return False
+            return observation.changed and is_command(self.touched, verb)  # nothing else shows that it is done
         return verb not in TOUCH_VERBS or (last.coordinate is not None and observation.changed)

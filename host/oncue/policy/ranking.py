@@ -3,13 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from rapidfuzz import fuzz
 
+from oncue.guard import is_risky
 from oncue.policy.glossary import with_purposes
-from oncue.policy.goal import PLAYBACK_VERBS, SWITCH_VERBS, TOUCH_VERBS, Clause, Verb
-from oncue.policy.numbers import LAST
+from oncue.policy.goal import PLAYBACK_VERBS, SWITCH_VERBS, TOUCH_VERBS, Clause, Verb, is_command
 from oncue.policy.sentences import SentenceEncoder
 from oncue.spelling import plain_words, stem
 from oncue_device.actions import GRID
@@ -25,6 +26,8 @@ _REQUEST_FLOORS, _NAME_FLOORS = (0.72, 0.55), (0.8, 0.6)
 _CLEAR_LEAD = 0.1
 _MEDIA_FLOOR = 0.6
 _SAME_WORD = 88  # percent of the letters, which forgives a slip in a long word
+_ROW_WIDTH = 0.6 * GRID
+_UNDONE = re.compile(r"\b(?:dont |not |never |un|dis)(\w{3,})")
 _FILLERS = {"the", "a", "an", "my", "your", "this", "that", "to", "of", "for", "and", "please", "use"}
 
 
@@ -54,6 +57,35 @@ def _overlap(wanted: str, label: str) -> float:
     return shared / max(len(first) + len(second), 1)
 
 
+def _is_opposite(label: str, request: str) -> bool:
+    """Whether one undoes a word of the other's, as "Don't allow" does "allow", and "Liked" does "like"."""
+
+    def split(text: str) -> tuple[set[str], set[str]]:
+        text = " ".join(plain_words(text))
+        return {*_UNDONE.sub("", text).split()}, {*_UNDONE.findall(text)}
+
+    if plain_words(label) in _states_after(request):
+        return True
+    (done, undone), (wanted, unwanted) = split(label), split(request)
+    return bool((undone - unwanted) & (wanted - done) or (unwanted - undone) & (done - wanted))
+
+
+def _states_after(request: str) -> list[tuple[str]]:
+    """What a button may say once a request such as "like it" or "tap Follow" has been met."""
+    words = plain_words(request)
+    verbs = words[:1] + words[1:] * (len(words) == 2)
+    states = [state for verb in verbs for state in (f"{verb}d", f"{verb}ed")] + ["following"] * ("follow" in verbs)
+    return [(state,) for state in states if state not in words]
+
+
+def _is_row(element: Element) -> bool:
+    return not element.interactive or element.box[2] - element.box[0] > _ROW_WIDTH
+
+
+def _by_hint(elements: Elements) -> Elements:
+    return tuple(replace(element, label=element.hint) if element.hint else element for element in elements)
+
+
 class Ranker:
     def __init__(self, encoder: SentenceEncoder) -> None:
         self._encoder = encoder
@@ -63,9 +95,9 @@ class Ranker:
         if clause.verb in PLAYBACK_VERBS:
             return self._media_controls(clause.verb.name.lower(), elements)
         if clause.verb is Verb.TYPE:
-            return self._fields(clause.place, elements)
+            return self._fields(clause.place, _by_hint(elements))
         if clause.verb is Verb.SEARCH:
-            return self._search_box(elements)
+            return self._search_box(_by_hint(elements))
         if clause.verb not in TOUCH_VERBS:
             return ()
         if clause.position:
@@ -74,9 +106,12 @@ class Ranker:
             rows = self._named(clause.place, clause.place, elements, is_last_chance)
             return _beside(rows[0], [e for e in elements if share_within(clause.target, e.label) == 1]) if rows else ()
         name = clause.target or clause.action
+        elements = tuple(e for e in elements if e.checkable or not _is_opposite(e.label, clause.action))
         is_name = " " in name and all(word[0].isupper() for word in name.split()[:2])  # whatever the verb
         if clause.verb is Verb.SELECT and not is_name:
             return self._requested(name, clause.action, elements, is_last_chance)
+        if clause.verb is Verb.TURN_OFF:  # a row leads to a switch, but a button that is named for a thing starts it
+            elements = tuple(e for e in elements if e.checkable or _is_row(e) or is_command(e.label, clause.verb))
         named = self._named(name, clause.action, elements, is_last_chance, exactly=clause.verb in SWITCH_VERBS)
         if named or not (clause.verb is Verb.OPEN and name.islower()):
             return named
@@ -105,7 +140,8 @@ class Ranker:
         (best, element), *others = scored
         rival = next((score for score, other in others if other.label != element.label), 0)
         doubt = max(0, rival + _CLEAR_LEAD - best)  # a label that is barely ahead of another is a guess
-        return (element,) if best - doubt >= _REQUEST_FLOORS[is_last_chance] else ()
+        may_be_loose = is_last_chance and not is_risky(element)  # "bye" is a little like "Delete"
+        return (element,) if best - doubt >= _REQUEST_FLOORS[may_be_loose] else ()
 
     def _named(
         self, name: str, context: str, elements: Elements, is_last_chance: bool, exactly: bool = False
@@ -119,11 +155,12 @@ class Ranker:
             may_be_loose = is_last_chance and not (exactly and element.checkable)  # "Wi-Fi calling" is not "Wi-Fi"
             if has_name == 1 and (is_in_name == 1 or may_be_loose or not exactly):
                 fits.append((2 + (is_in_name == 1) + element.interactive + (exactly and element.checkable), element))
-            elif is_in_name == 1 and has_name >= 0.5 and may_be_loose:
+            elif is_in_name == 1 and has_name >= 0.5 and may_be_loose and "and" not in plain_words(name):
                 fits.append((1, element))
             elif has_name == 0 and score >= _NAME_FLOORS[may_be_loose]:
                 fits.append((0, element))
-        return tuple(element for _, element in sorted(fits, key=lambda pair: -pair[0]))[:_LISTED]
+        fits.sort(key=lambda pair: -pair[0])
+        return () if _are_namesakes(name, fits) else tuple(element for _, element in fits[:_LISTED])
 
     def _media_controls(self, word: str, elements: Elements) -> Elements:
         """The button, and under it the player's picture, which brings faded controls back."""
@@ -143,9 +180,11 @@ class Ranker:
         fields = tuple(sorted((e for e in elements if e.editable), key=lambda field: not field.focused))
         if not name or (len(fields) == 1 and (fields[0].password or fields[0].label == UNNAMED_FIELD)):
             return fields[:1]
-        for found in self._named(name, name, tuple(e for e in elements if e.editable or not e.interactive), True):
+        names = (e for e in elements if e.editable or not e.interactive or plain_words(e.label) == plain_words(name))
+        for found in self._named(name, name, tuple(names), True):
             # A field's name may be a caption just above it.
-            return (found,) if found.editable else _beside(found, [f for f in fields if f.box[3] > found.box[1]])
+            if field := (found,) if found.editable else _beside(found, [f for f in fields if f.box[3] > found.box[1]]):
+                return field
         return ()
 
     def _search_box(self, elements: Elements) -> Elements:
@@ -153,8 +192,16 @@ class Ranker:
         fields = [element for element in elements if element.editable]
         scores = self._scored("search", "find what you are looking for", [e for e in elements if e.interactive])
         boxes = [e for score, e in scores if (e.editable and score >= 0.45) or share_within("search", e.label) == 1]
-        boxes += [field for field in fields if field.box[1] < 0.2 * GRID and len(fields) == 1]
+        boxes += [f for f in fields if f.searches or (len(fields) == 1 and f.box[1] < 0.2 * GRID and not f.hint)]
         return tuple(sorted(boxes, key=lambda box: (not box.focused, not box.editable)))[:1]
+
+
+def _are_namesakes(name: str, fits: Sequence[tuple[int, Element]]) -> bool:
+    """Whether the best are rows of one list that each hold the name and more, as "Ana Berg" and "Ana Silva" do."""
+    best = [element for rank, element in fits if rank == fits[0][0]]
+    if any(share_within(name, e.label) < 1 or share_within(e.label, name) == 1 for e in best):
+        return False
+    return len({element.label for element in best if element.box[0] == best[0].box[0]}) > 1
 
 
 def _beside(anchor: Element, candidates: Sequence[Element]) -> Elements:
@@ -178,4 +225,4 @@ def _at_position(position: int, name: str, elements: Elements, is_last_chance: b
     named = [control for control in controls if name and share_within(name, control.label) == 1]
     group = named if len(named) > 1 else max(lists, key=lambda group: sum(e.area for e in group), default=[])
     group = sorted(group, key=lambda element: (element.box[1], element.box[0]))
-    return tuple(group[-1:] * is_last_chance if position == LAST else group[position - 1 : position])
+    return tuple(group[position - 1 : position] if position > 0 else group[::-1][~position:-position] * is_last_chance)

@@ -22,9 +22,10 @@ from oncue.policy.goal import (
 from oncue.policy.matching import SCALES, Match, Matcher
 from oncue.policy.menus import menus_among
 from oncue.policy.progress import Progress
-from oncue.policy.ranking import Elements, Ranker, likeness
+from oncue.policy.ranking import Elements, Ranker, likeness, share_within
 from oncue.policy.sentences import SentenceEncoder
-from oncue.policy.switches import is_either_way, wants_on
+from oncue.policy.switches import is_either_way, toggle_of, wants_on
+from oncue.policy.wording import reconsidered
 from oncue.spelling import may_end_among, plain_words
 from oncue.trajectory import Step
 from oncue_device.actions import WAIT, Kind
@@ -39,7 +40,7 @@ class Relevance:
         encoder = SentenceEncoder(backend)
         self._matcher = Matcher(encoder, backend)
         self._encoder, self.menus = encoder, set(backend.config.menus)
-        self.read = lru_cache(16)(lambda goal: read_plan(goal, encoder, backend))
+        self.read = lru_cache(16)(lambda goal: reconsidered(read_plan(goal, encoder, backend)))
         self.rank = lru_cache(16)(Ranker(encoder).rank)
         self._wants_on = lru_cache(16)(partial(wants_on, entailment=self._matcher.entailment))
 
@@ -81,22 +82,30 @@ class Relevance:
         listed: Elements = self.rank(clause, observation.state.elements, is_last_chance)
         if progress.app(observation):  # only its own icon beats opening the app directly
             listed = tuple(e for e in listed if e.interactive and plain_words(e.label) == plain_words(clause.target))
+        if clause.verb in SWITCH_VERBS and progress.touched:  # a second tap on a mere button might undo the first
+            listed = tuple(element for element in listed if element.checkable)
         if clause.verb in PLAYBACK_VERBS and listed and not listed[0].may_be_video:
             progress = progress.less_reveals(observation)
         found = Assessment(observation, progress, listed, self._best_match(progress, observation))
+        if is_last_chance and listed and progress.has_only_scrolled:
+            is_sure = (clause.position or 0) < 0 or self.rank(clause, observation.state.elements, False)
+            found = replace(found, ends_search=bool(is_sure))
         return self._minding_state(found, listed[0]) if listed and listed[0].checkable else found
 
     def _minding_state(self, found: Assessment, switch: Element) -> Assessment:
         """A switch is listed only if a tap would set it as wanted."""
         clause, is_untouched = found.clause, not any(action.coordinate for action in found.progress.actions)
-        if clause.verb in SWITCH_VERBS:
-            wanted: bool | None = clause.verb is Verb.TURN_ON
+        verb = clause.follows if clause.follows and share_within(clause.action, switch.label) == 1 else clause.verb
+        if verb in SWITCH_VERBS:
+            wanted: bool | None = verb is Verb.TURN_ON
         elif clause.verb is Verb.SELECT and is_untouched and not is_either_way(clause.action):
             wanted = self._wants_on(clause.action, switch.label)
         else:
             return found
         is_set = wanted == switch.checked
-        return replace(found, listed=(), is_already_set=is_set) if is_set or wanted is None else found
+        if is_set or wanted is None:
+            return replace(found, listed=(), is_already_set=is_set)
+        return replace(found, listed=(toggle_of(switch, found.observation.state.elements), *found.listed[1:]))
 
     def _best_match(self, progress: Progress, observation: Observation) -> Match:
         clause = progress.clause

@@ -1,9 +1,13 @@
 """Which way a request wants a switch, so that "stop the notifications" never turns them on."""
 
 import re
+from collections.abc import Iterable
+from dataclasses import replace
 
 from oncue.policy.entailment import Entailment
 from oncue.policy.ranking import share_within
+from oncue.policy.wording import QUESTION
+from oncue_device.tree import Element
 
 _EITHER_WAY = re.compile(r"\b(toggle|flip|invert|switch|change)\b(?!.*\b(to|on|off)\b)", re.IGNORECASE)
 # Wording that misleads the model.
@@ -17,8 +21,16 @@ def is_either_way(request: str) -> bool:
     return bool(_EITHER_WAY.search(request))
 
 
+def toggle_of(row: Element, elements: Iterable[Element]) -> Element:
+    """Where a row's switch takes taps of its own, the rest of the row opens a page."""
+    inside = (e for e in elements if e.checkable and e.interactive and row.contains(e.centre))
+    return replace(row, box=min(inside, key=lambda element: element.area, default=row).box)
+
+
 def wants_on(request: str, label: str, entailment: Entailment) -> bool | None:
     """None if it is unclear."""
+    if QUESTION.search(request):
+        return None
     if _TICKS.search(request) or _UNDOES.search(request):
         return not _UNDOES.search(request)
     negated = _NEGATIVE.fullmatch(label.lower())

@@ -1,6 +1,5 @@
 """Repeats an episode's actions for as long as the phone shows what the episode did."""
 
-import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from PIL import Image as Pillow
 
 from oncue.acting import needs_screen
 from oncue.observation import Observation
+from oncue.secrets import NAME
 from oncue.senses.ocr import is_canvas
 from oncue.senses.sight import View, without_clocks
 from oncue.session import RunOptions, Session, open_session
@@ -69,7 +69,7 @@ def mismatch(recorded: Observation, action: Action, view: View) -> str | None:
 def replay(folder: Path, link: Link, options: RunOptions) -> Replayed:
     """Waits last as long as they did. Actions pass the same guard as the agent's own."""
     for step in read_steps(folder):
-        for name in re.findall(r"\{([A-Za-z_]\w*)\}", step.decision.action.text or ""):
+        for name in NAME.findall(step.decision.action.text or ""):
             if not options.secrets.knows(name):
                 raise InputError(f"Step {step.index} types a secret. Export it as {name}, and pass --secret {name}.")
     done = 0

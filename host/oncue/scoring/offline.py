@@ -111,6 +111,8 @@ def evaluate(entries: Iterable[Entry], answer: Answer, mode: Mode) -> dict[str, 
     episodes = [steps for group in by_kind.values() for steps in group]
     if not episodes:
         raise InputError("These episodes have no steps. Give a dataset that has some.")
+    if unanswered == sum(map(len, episodes)):
+        raise InputError("No step has an answer. Check that the predictions name this dataset's episodes and steps.")
     return {
         "mode": mode,
         "unanswered": unanswered,

@@ -41,7 +41,7 @@ class View(Snapshot):
     screen: Picture | None = None
 
     def within(self, state: DeviceState) -> DeviceState:
-        return replace(state, elements=self.elements, scrollable=self.scrollable)
+        return replace(state, elements=self.elements, scrollable=self.scrollable, keyboard=bool(self.keyboard))
 
     @cached_property
     def layout(self) -> object:
@@ -136,7 +136,7 @@ class Sight:
                 elements += ocr.read_elements(visible.pixels)
             else:
                 self._notice("This screen has no UI tree. Install OnCue's `ocr` extra to read its text.")
-        elements = tuple(replace(element, label=self._label(element)) for element in elements)
+        elements = tuple(replace(e, label=self._label(e), hint=self._secrets.hide(e.hint)) for e in elements)
         return replace(
             View(**vars(snapshot)), elements=elements, screen=Picture.of(visible.pixels) if visible else None
         )

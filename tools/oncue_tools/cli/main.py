@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from io import TextIOWrapper
+from typing import Annotated
 
 import typer
 
@@ -38,6 +39,21 @@ app.command("eval")(evaluation.evaluate)
 app.command()(diagnosis.diagnose)
 app.add_typer(datasets.data, name="data")
 app.add_typer(benchmarks.bench, name="bench")
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(version("oncue"))
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

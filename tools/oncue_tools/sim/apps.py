@@ -48,6 +48,9 @@ class App(ABC):
     def type(self, text: str) -> None:  # noqa: B027 - nor take text
         """Into the focused field."""
 
+    def clear(self) -> None:  # noqa: B027
+        """The focused field."""
+
     def enter(self) -> None:  # noqa: B027
         """The keyboard's Enter key."""
 
@@ -172,16 +175,19 @@ class Notes(App):
     def type(self, text: str) -> None:
         self.text += text * self.focused
 
+    def clear(self) -> None:
+        self.text = ""
+
     def back(self) -> bool:
         was_focused, self.focused = self.focused, False
         return was_focused
 
     def widgets(self, size: Size) -> list[Widget]:
-        focus, clear = partial(setattr, self, "focused", True), partial(setattr, self, "text", "")
+        focus = partial(setattr, self, "focused", True)
         look: Look = "password" if self.private else "field"
         field = cell(size, 0.04, self._top, 0.92, 0.2)
         return [
             Widget("text", self.name, cell(size, 0.02, 0.04, 0.6, 0.05)),
             Widget(look, self.text, field, focus, focused=self.focused, hint=self.hint),
-            Widget("button", "Delete", cell(size, 0.66, self._top + 0.23, 0.3, 0.05), clear),
+            Widget("button", "Delete", cell(size, 0.66, self._top + 0.23, 0.3, 0.05), self.clear),
         ]

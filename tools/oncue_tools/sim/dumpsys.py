@@ -3,7 +3,16 @@
 from oncue_tools.sim.apps import KEYBOARD_TOP
 from oncue_tools.sim.device import Device
 from oncue_tools.sim.faults import Fault
-from oncue_tools.sim.world import MAX_VOLUME
+from oncue_tools.sim.world import MAX_VOLUME, World
+
+
+def _keyboard(world: World) -> str:
+    width, height = world.size
+    return (
+        "  Window #7 Window{18207b6 u0 InputMethod}:\n"
+        f"    touchable region=SkRegion((0,{round(KEYBOARD_TOP * height)},{width},{height}))\n"
+        f"    isVisible={str(world.has_keyboard).lower()}\n"
+    )
 
 
 def dumpsys(device: Device, service: str, section: str = "") -> str:
@@ -16,15 +25,10 @@ def dumpsys(device: Device, service: str, section: str = "") -> str:
                 f"  Window #0 Window{{8764049 u0 {activity}}}:\n"
                 "    mAttrs={(0,0)(fillxfill) ty=BASE_APPLICATION\n"
                 f"      fl=LAYOUT_IN_SCREEN {'SECURE ' * (Fault.PROTECTED in faults)}HARDWARE_ACCELERATED}}\n"
-                "    isOnScreen=true\n    isVisible=true\n"
+                f"    isOnScreen=true\n    isVisible=true\n{_keyboard(world)}"
             )
         case "window", "InputMethod":
-            width, height = world.size
-            return (
-                "WINDOW MANAGER WINDOWS (dumpsys window windows)\n  Window #7 Window{18207b6 u0 InputMethod}:\n"
-                f"    touchable region=SkRegion((0,{round(KEYBOARD_TOP * height)},{width},{height}))\n"
-                f"    isVisible={str(world.has_keyboard).lower()}\n"
-            )
+            return f"WINDOW MANAGER WINDOWS (dumpsys window windows)\n{_keyboard(world)}"
         case "window", _:
             focus = "NotificationShade" if device.covered else activity
             return (
@@ -56,8 +60,6 @@ def dumpsys(device: Device, service: str, section: str = "") -> str:
                 "  AudioPlaybackConfiguration piid:71 type:android.media.AudioTrack u/pid:10150/4021 "
                 f"state:{'started' if media.playing else 'paused'} attr:AudioAttributes: usage=USAGE_MEDIA\n"
             )
-        case "input_method", _:
-            return f"  mInputShown={str(world.has_keyboard).lower()}\n"
         case "battery", _:
             return "Current Battery Service state:\n  USB powered: true\n  present: true\n  level: 81\n  scale: 100\n"
         case "power", _:

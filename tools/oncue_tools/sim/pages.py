@@ -82,6 +82,10 @@ class PagedApp(App):
         if self._focus:
             self._focus.text += text
 
+    def clear(self) -> None:
+        if self._focus:
+            self._focus.text = ""
+
     def enter(self) -> None:
         if self._focus and self._focus.submit:
             self.open(self._focus.submit(self._focus.text))

@@ -9,13 +9,14 @@ from zipfile import ZipFile
 
 from oncue_tools.sim import ui
 from oncue_tools.sim.adbd import Stream
+from oncue_tools.sim.apps import cell
 from oncue_tools.sim.device import Device
 from oncue_tools.sim.faults import Fault
 from oncue_tools.sim.world import KeyCode
 
 CLICK_MS = 100
 _DUMP_S = 0.2
-_INPUTS = ("click", "swipe", "pressKey", "pressKeyCode", "injectInputEvent", "pasteClipboard")
+_INPUTS = ("click", "swipe", "pressKey", "pressKeyCode", "injectInputEvent", "pasteClipboard", "clearInputText")
 
 
 class _JavaError(Exception):
@@ -83,6 +84,8 @@ class U2Server:
             case "pasteClipboard", _:
                 # The keys are injected without waiting, so the app reads the clipboard a little later.
                 asyncio.get_running_loop().call_later(0.05, lambda: world.type(device.clipboard or ""))
+            case "clearInputText", _:
+                asyncio.get_running_loop().call_later(0.05, world.app.clear)
             case "exist", [{"focused": True}]:
                 return field is not None
             case "getText", [{"focused": True}] if field:
@@ -109,6 +112,9 @@ class U2Server:
             xml = ui.to_xml([hint], "com.android.systemui", world.size, world.rotation)
         elif Fault.NO_TREE in device.faults:
             xml = ui.to_xml([], world.package, world.size, world.rotation)
+        elif world.has_keyboard:  # its keys are in the tree too
+            key = ui.Widget("icon", "Delete", cell(world.size, 0.85, 0.88, 0.15, 0.05), lambda: None)
+            xml = ui.to_xml([*world.widgets(), key], world.package, world.size, world.rotation)
         await asyncio.sleep(_DUMP_S)
         while Fault.STALLED_TREE in device.faults:
             await asyncio.sleep(_DUMP_S)
