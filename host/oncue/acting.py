@@ -134,13 +134,14 @@ class Hands:
             )
         return risk is not None
 
-    def perform(self, action: Action, view: View) -> None:
+    def perform(self, action: Action, view: View, is_query: bool = False) -> None:
+        """A query, or any text for a search box, takes the place of the one before."""
         sent = action
         if action.text is not None:
             sent = action.model_copy(update={"text": self._secrets.reveal(action.text)})
             self._secrets.on_screen |= sent != action
         secret = sent != action or is_typing_password(view.elements)
-        replaces = any(e.focused and e.searches and e.label != e.hint for e in view.elements)  # an earlier query
+        replaces = any(e.focused and (is_query or e.searches) and e.label != e.hint for e in view.elements)
         self._before = self._phone.feed.frame() if self._phone.feed.streaming else view.frame
         try:
             self._phone.control.perform(_above_keyboard(sent, view), view.size, secret, replaces)

@@ -29,7 +29,6 @@ class Assessment:
     match: Match = Match()  # noqa: RUF009 - it is a tuple
     is_denied: bool = False  # the match follows a "not"
     is_already_set: bool = False  # the switch that it names
-    ends_search: bool = False  # scrolling has brought the very control into sight
     menus: Elements = ()  # known ones that may hide it, when nothing is listed
     sought: Floats | None = field(default=None, compare=False)  # the meaning of what they may hide
     hindsight: Hindsight | None = None  # only ever a teacher's

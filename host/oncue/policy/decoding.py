@@ -38,8 +38,6 @@ def safe_actions(assessment: Assessment) -> tuple[Action, ...]:
     possible = possible_actions(assessment)
     if COMPLETE in possible and assessment.progress.actions:
         return COMPLETE, IMPOSSIBLE
-    if assessment.ends_search and assessment.listed:  # further on, another row would be the last one in sight
-        return tuple(action for action in possible if action.coordinate)
     if assessment.progress.actions or assessment.has_any_evidence:
         return possible
     trigger, has_example = assessment.clause.trigger, assessment.observation.sound_match is not None

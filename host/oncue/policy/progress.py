@@ -38,16 +38,17 @@ class Progress:
         delay_s = self.clause.delay_s
         return None if delay_s is None or self.actions else self.began_s + delay_s
 
-    @property
-    def has_only_scrolled(self) -> bool:
-        return bool(self.actions) and all(action.action_type in SWIPES for action in self.actions)
-
     def next_clause(self, observation: Observation) -> "Progress":
         return Progress(self.plan, self.index + 1, began_s=observation.time_s)
 
     def inside(self, menu: str) -> "Progress":
         """Inside a menu, the clause starts afresh."""
         return replace(self, actions=(), touched="", opened=(*self.opened, menu))
+
+    def less_search(self) -> "Progress":
+        """Once scrolling has shown the very control, the clause starts afresh, or the scroll back would carry on."""
+        is_search = self.clause.verb in TOUCH_VERBS and all(action.action_type in SWIPES for action in self.actions)
+        return replace(self, actions=()) if is_search else self
 
     def less_reveals(self, observation: Observation) -> "Progress":
         """Once a player's button shows, the taps that brought it back count as no tries: it may yet fade under one."""

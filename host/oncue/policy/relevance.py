@@ -86,10 +86,10 @@ class Relevance:
             listed = tuple(element for element in listed if element.checkable)
         if clause.verb in PLAYBACK_VERBS and listed and not listed[0].may_be_video:
             progress = progress.less_reveals(observation)
+        is_from_end = (clause.position or 0) < 0
+        if is_last_chance and listed and (is_from_end or self.rank(clause, observation.state.elements, False)):
+            progress = progress.less_search()
         found = Assessment(observation, progress, listed, self._best_match(progress, observation))
-        if is_last_chance and listed and progress.has_only_scrolled:
-            is_sure = (clause.position or 0) < 0 or self.rank(clause, observation.state.elements, False)
-            found = replace(found, ends_search=bool(is_sure))
         return self._minding_state(found, listed[0]) if listed and listed[0].checkable else found
 
     def _minding_state(self, found: Assessment, switch: Element) -> Assessment:
