@@ -96,7 +96,7 @@ def _risks(elements: Sequence[Element]) -> Iterator[str]:
 
 def is_risky(control: Element) -> bool:
     """By its label alone."""
-    return any(_risks([control]))
+    return not _DECLINES.fullmatch(control.label) and any(_risks([control]))
 
 
 def describe(action: Action, elements: Sequence[Element]) -> str:

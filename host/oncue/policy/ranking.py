@@ -27,7 +27,7 @@ _CLEAR_LEAD = 0.1
 _MEDIA_FLOOR = 0.6
 _SAME_WORD = 88  # percent of the letters, which forgives a slip in a long word
 _ROW_WIDTH = 0.6 * GRID
-_UNDONE = re.compile(r"\b(?:dont |not |never |un|dis)(\w{3,})")
+_UNDONE = re.compile(r"\b(?:dont |do not |never |un|dis)(\w{3,})")
 _FILLERS = {"the", "a", "an", "my", "your", "this", "that", "to", "of", "for", "and", "please", "use"}
 
 
