@@ -257,6 +257,7 @@ def test_a_rows_own_switch_takes_the_tap(agent):
         ("tap Follow", "Unfollow"),
         ("don't save it", "Save"),
         ("subscribe", "Subscribed"),
+        ("cancel navigation", "Start navigation"),
     ],
 )
 def test_the_opposite_control_is_never_taken(agent, goal, label):
@@ -277,6 +278,8 @@ def test_a_field_with_text_is_known_by_its_hint(agent):
         *("don't turn on Tethering", "is Tethering on", "never tap Like", "不要暂停", "tap Like, then do not pause"),
         *("turn on Tethering for 10 seconds", "go back 10 seconds", "turn the volume up 3 times", "scroll down twice"),
         *("pause after tapping Like", "pause 3 seconds after they say amber", "previous song", "tap Like and Share"),
+        *("where is Tethering", "select Like and Share", "delete the first one", "stop the download"),
+        *("pause for 5 seconds and play again", "scroll to the bottom", "open the first one from Nora"),
     ],
 )
 def test_a_goal_is_not_done_with_part_of_its_wording_left_out(agent, goal):
@@ -305,9 +308,21 @@ def test_a_list_of_switches_all_go_one_way(agent):
     assert follow(agent, "turn off NFC, then Mobile data", (nfc, on), (nfc, data)) == [tap(data), COMPLETE]
 
 
+def test_it_is_the_switch_of_the_clause_before(agent):
+    _, later = agent.policy.relevance.read("turn on Tethering for 10 seconds, then turn it off")
+    assert (later.verb, later.target, later.delay_s) == (Verb.TURN_OFF, "Tethering", 10)
+
+
+@pytest.mark.parametrize("goal", ["enter password hunter2", "type the new password 'hunter2' into Password"])
+def test_only_the_password_is_typed(agent, goal):
+    (clause,) = agent.policy.relevance.read((secrets := Secrets()).hide_in_goal(goal))
+    assert "hunter2" not in clause.text and secrets.reveal(clause.target) == "hunter2"
+
+
 def test_rows_are_counted_from_either_end_and_namesakes_are_not_guessed(agent):
     rows = [button(name, 100 * n) for n, name in enumerate(("Ivo Lund", "Ivo Quist", "Nora Berg", "Tove Ek"), 1)]
     assert decide(agent, "open the second to last result", *rows) == {tap(rows[2])}
+    assert decide(agent, "open the first one from last week", *rows) == {tap(rows[0])}
     assert decide(agent, "tap Nora", *rows) == {tap(rows[2])} and decide(agent, "tap Ivo", *rows) == {IMPOSSIBLE}
 
 

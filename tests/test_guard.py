@@ -69,8 +69,8 @@ def test_enter_and_swipes_can_send_and_pay():
 @pytest.mark.parametrize(
     ("goal", "hidden"),
     [
-        ("log in with password hunter2", "log in with {password}"),
-        ('enter my password "so secret", then tap OK', "enter {password}, then tap OK"),
+        ("log in with password hunter2", "log in with password {password}"),
+        ('enter my password "so secret", then tap OK', 'enter my password "{password}", then tap OK'),
         ("tap Forgot password then go back", None),
         ('type "the password is b4nana" into Note', None),
     ],

@@ -11,8 +11,9 @@ from oncue_device.tree import MAX_LABEL
 _LEAST_DIGITS = 4
 # A quotation is passed over. A password is told from a mere next word by its quotation marks, or a digit or a sign.
 _SPELT_PASSWORD = re.compile(
-    r"(?:\b(?:my|the) )?\b(?:[Pp]ass(?:word|code|phrase)|PIN)(?: is|:)? "
-    r"""(?:["“](.+?)["”]|(?=[^\s,]*[\d@#$%&*_])([^\s,{]{4,}?)(?=[.,]?(?:\s|$)))|["“].*?["”]"""
+    r"\b(?:[Pp]ass(?:word|code|phrase)|PIN)(?: is|:)? "
+    r"""(?:["“](.+?)["”]|['\u2018](.+?)['\u2019](?!\w)|(?=[^\s,]*[\d@#$%&*_])([^\s,{]{4,}?)(?=[.,]?(?:\s|$)))"""
+    r"""|["“].*?["”]"""
 )
 NAME = re.compile(r"\{([A-Za-z_]\w*)\}")
 
@@ -55,8 +56,11 @@ class Secrets:
         """Any password that it spells out becomes a secret too."""
 
         def named(found: re.Match[str]) -> str:
-            value = found[1] or found[2]
-            return self.name_password(value) if value and value not in self._values else found[0]
+            value = found[1] or found[2] or found[3]
+            if not value or value in self._values:
+                return found[0]
+            before, _, after = found[0].rpartition(value)
+            return before + self.name_password(value) + after
 
         return _SPELT_PASSWORD.sub(named, self.hide(goal))
 

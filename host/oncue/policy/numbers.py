@@ -41,7 +41,8 @@ def duration_around(part: str, text: str) -> str | None:
     """The longest in `text` that holds `part`, since the tagger may take only the "seconds" of "1.5 seconds"."""
     ends = combinations_with_replacement(WORD.finditer(text), 2)
     spans = (text[first.start() : last.end()].rstrip(",.;:!?，。") for first, last in ends)
-    return max((span for span in (part, *spans) if part in span and duration_s(span)), key=len, default=None)
+    whole = (span.removesuffix(" and") for span in (part, *spans) if part in span and duration_s(span))
+    return max(whole, key=len, default=None)
 
 
 def _amount(words: tuple[str, ...]) -> float | None:

@@ -11,6 +11,7 @@ from rapidfuzz import fuzz
 from oncue.guard import is_risky
 from oncue.policy.glossary import with_purposes
 from oncue.policy.goal import PLAYBACK_VERBS, SWITCH_VERBS, TOUCH_VERBS, Clause, Verb, is_command
+from oncue.policy.opposites import is_opposite
 from oncue.policy.sentences import SentenceEncoder
 from oncue.spelling import plain_words, stem
 from oncue_device.actions import GRID
@@ -27,7 +28,6 @@ _CLEAR_LEAD = 0.1
 _MEDIA_FLOOR = 0.6
 _SAME_WORD = 88  # percent of the letters, which forgives a slip in a long word
 _ROW_WIDTH = 0.6 * GRID
-_UNDONE = re.compile(r"\b(?:dont |do not |never |un|dis)(\w{3,})")
 _FILLERS = {"the", "a", "an", "my", "your", "this", "that", "to", "of", "for", "and", "please", "use"}
 
 
@@ -57,27 +57,6 @@ def _overlap(wanted: str, label: str) -> float:
     return shared / max(len(first) + len(second), 1)
 
 
-def _is_opposite(label: str, request: str) -> bool:
-    """Whether one undoes a word of the other's, as "Don't allow" does "allow", and "Liked" does "like"."""
-
-    def split(text: str) -> tuple[set[str], set[str]]:
-        text = " ".join(plain_words(text))
-        return {*_UNDONE.sub("", text).split()}, {*_UNDONE.findall(text)}
-
-    if plain_words(label) in _states_after(request):
-        return True
-    (done, undone), (wanted, unwanted) = split(label), split(request)
-    return bool((undone - unwanted) & (wanted - done) or (unwanted - undone) & (done - wanted))
-
-
-def _states_after(request: str) -> list[tuple[str]]:
-    """What a button may say once a request such as "like it" or "tap Follow" has been met."""
-    words = plain_words(request)
-    verbs = words[:1] + words[1:] * (len(words) == 2)
-    states = [state for verb in verbs for state in (f"{verb}d", f"{verb}ed")] + ["following"] * ("follow" in verbs)
-    return [(state,) for state in states if state not in words]
-
-
 def _is_row(element: Element) -> bool:
     return not element.interactive or element.box[2] - element.box[0] > _ROW_WIDTH
 
@@ -101,14 +80,15 @@ class Ranker:
         if clause.verb not in TOUCH_VERBS:
             return ()
         if clause.position:
-            return _at_position(clause.position, clause.target, elements, is_last_chance)
+            return _at_position(clause.position, clause.target, _countable(clause, elements), is_last_chance)
         if clause.place:
             rows = self._named(clause.place, clause.place, elements, is_last_chance)
             return _beside(rows[0], [e for e in elements if share_within(clause.target, e.label) == 1]) if rows else ()
         name = clause.target or clause.action
-        elements = tuple(e for e in elements if e.checkable or not _is_opposite(e.label, clause.action))
+        elements = tuple(e for e in elements if e.checkable or not is_opposite(e.label, clause.action))
         is_name = " " in name and all(word[0].isupper() for word in name.split()[:2])  # whatever the verb
-        if clause.verb is Verb.SELECT and not is_name:
+        is_list = re.search(r" and [A-Z]", name) or (clause.follows and " and " in name)  # no one part will do
+        if clause.verb is Verb.SELECT and not (is_name or is_list):
             return self._requested(name, clause.action, elements, is_last_chance)
         if clause.verb is Verb.TURN_OFF:  # a row leads to a switch, but a button that is named for a thing starts it
             elements = tuple(e for e in elements if e.checkable or _is_row(e) or is_command(e.label, clause.verb))
@@ -147,7 +127,7 @@ class Ranker:
         self, name: str, context: str, elements: Elements, is_last_chance: bool, exactly: bool = False
     ) -> Elements:
         """A label that shares only part of a name is another thing's, however alike: "Ana Silva" is not "Ana Berg"."""
-        fits = []
+        fits, is_last_chance = [], is_last_chance and "and" not in plain_words(name)  # it may name two things
         for score, element in self._scored(name, context, elements):
             has_name, is_in_name = share_within(name, element.label), share_within(element.label, name)
             if has_name == 1 and share_within(element.label, context) == 1:
@@ -155,7 +135,7 @@ class Ranker:
             may_be_loose = is_last_chance and not (exactly and element.checkable)  # "Wi-Fi calling" is not "Wi-Fi"
             if has_name == 1 and (is_in_name == 1 or may_be_loose or not exactly):
                 fits.append((2 + (is_in_name == 1) + element.interactive + (exactly and element.checkable), element))
-            elif is_in_name == 1 and has_name >= 0.5 and may_be_loose and "and" not in plain_words(name):
+            elif is_in_name == 1 and has_name >= 0.5 and may_be_loose:
                 fits.append((1, element))
             elif has_name == 0 and score >= _NAME_FLOORS[may_be_loose]:
                 fits.append((0, element))
@@ -213,6 +193,13 @@ def _beside(anchor: Element, candidates: Sequence[Element]) -> Elements:
         return heights * (1 if element.editable else 0.5)
 
     return tuple(sorted((e for e in candidates if e != anchor and gap(e) <= reach(e)), key=gap))[:1]
+
+
+def _countable(clause: Clause, elements: Elements) -> Elements:
+    """For "the second alarm" to be turned off, switches; for "the first mail from Ana", the rows that name her."""
+    names = " ".join(re.findall(r"(?<= )[A-Z]\w+", f"{clause.action} {clause.place}"))
+    fitting = (e for e in elements if e.checkable or clause.verb not in SWITCH_VERBS)
+    return tuple(element for element in fitting if not names or share_within(names, element.label) == 1)
 
 
 def _at_position(position: int, name: str, elements: Elements, is_last_chance: bool) -> Elements:

@@ -98,6 +98,8 @@ class Relevance:
         verb = clause.follows if clause.follows and share_within(clause.action, switch.label) == 1 else clause.verb
         if verb in SWITCH_VERBS:
             wanted: bool | None = verb is Verb.TURN_ON
+        elif is_untouched and plain_words(clause.action)[:1] in (("select",), ("choose",), ("pick",)):
+            wanted = True
         elif clause.verb is Verb.SELECT and is_untouched and not is_either_way(clause.action):
             wanted = self._wants_on(clause.action, switch.label)
         else:

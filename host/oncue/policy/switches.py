@@ -10,6 +10,7 @@ from oncue.policy.wording import QUESTION
 from oncue_device.tree import Element
 
 _EITHER_WAY = re.compile(r"\b(toggle|flip|invert|switch|change)\b(?!.*\b(to|on|off)\b)", re.IGNORECASE)
+_NO_SWITCHING = re.compile(r"\b(where|status|show me|find|scroll|alone|delete|edit)\b", re.IGNORECASE)
 # Wording that misleads the model.
 _TICKS = re.compile(r"\b(check|tick|cross|mark)\b.*\boff\b", re.IGNORECASE)
 _UNDOES = re.compile(r"\b(un(tick|check|like|star|select)|deselect)\b", re.IGNORECASE)
@@ -29,7 +30,7 @@ def toggle_of(row: Element, elements: Iterable[Element]) -> Element:
 
 def wants_on(request: str, label: str, entailment: Entailment) -> bool | None:
     """None if it is unclear."""
-    if QUESTION.search(request):
+    if QUESTION.search(request) or _NO_SWITCHING.search(request):
         return None
     if _TICKS.search(request) or _UNDOES.search(request):
         return not _UNDOES.search(request)

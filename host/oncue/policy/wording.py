@@ -11,18 +11,26 @@ from oncue.policy.numbers import LAST
 from oncue.spelling import plain_words
 
 QUESTION = re.compile(r"^\W*(is|are|was|were|does|did|has)\b|\b(whether|(check|see) if)\b|吗|是否", re.IGNORECASE)
-_NEGATION = re.compile(r"\b(dont|do not|never|unless)\b(?!.*\b(until|till|before)\b)|不要|别")
-_PREVIOUS = re.compile(r"\b(previous|prior|last|back|earlier)\b|上一")
-_FROM_THE_END = re.compile(r"\b(last|from (the )?(bottom|end))\b")
+_NEGATION = re.compile(r"\b(dont|do not|never|unless)\b(?!.*\b(until|till|before)\b)|不要|\b别(?![人的])")
+_PREVIOUS = re.compile(r"(?!.*\bnext\b).*\b(previous|prior|last|back|earlier)\b")
+_NO_MEDIA = re.compile(r"\b(navigat|download|upload|updat|sync|shar|timer|alarm|stopwatch|workout)")
+_FROM_THE_END = re.compile(r"(st|nd|rd|th)[ -]((to|from)[ -](the )?)?last\b|from (the )?(bottom|end)\b")
+_SWITCHES_IT = re.compile(r"\b(?:turn|switch) (?:it|that) (?:back )?(on|off)\b")
+_PASSWORD = re.compile(r".*\b(?:pass\w+|PIN)(?: is|:)? \W?(\{\w+\})\W?")
 _REPEATS = re.compile(r"\b(twice|thrice|times)\b")
+_HOW_FAR = re.compile(r"(?<!not )\b(until|till|to the (top|bottom|end))\b")
+_ON_A_ROW = re.compile(r"(delete|remove|reply|forward|mute|archive|block|call|share|edit|like|save)\b")
+_RUNS_ON = re.compile(r"\band$|\band (send|go|tap|press|click|hit|submit|save)\b")
 _OFFSET = re.compile(r"\b(seconds?|minutes?) (after|before)\b")
-_DELAYING = re.compile(r"\b(after|in|within|wait\w*|hold|hang|delay|once|when|at|timer|count\w*)\b|后|等|过")
+_DELAYING = re.compile(r"\b(after|in|within|wait\w*|(hold|hang) o\w+|delay|once|when|at|timer|count\w*)\b|后|等|过")
 
 
 def reconsidered(plan: Plan) -> Plan:
     clauses: list[Clause] = []
     for clause in map(_mended, plan):
         before = clauses[-1] if clauses else None
+        if before and before.verb in SWITCH_VERBS and (way := _SWITCHES_IT.search(clause.text)):
+            clause = replace(clause, verb=Verb[f"TURN_{way[1].upper()}"], target=before.target)
         if before and _lasts(before) and clause.trigger is Trigger.NOW and " for " in before.text:
             # "Pause for 5 seconds, then play" waits between the two. "Let it run for 5 seconds" only waits.
             clause = replace(clause, trigger=Trigger.DELAY, cues=before.cues)
@@ -44,32 +52,47 @@ def _own_words(clause: Clause) -> str:
     return " ".join(plain_words(text))
 
 
+def _is_unquoted_text(clause: Clause) -> bool:
+    return clause.verb is Verb.TYPE and not any(clause.target in found[0] for found in QUOTED.finditer(clause.text))
+
+
 def _mended(clause: Clause) -> Clause:
-    if clause.verb is Verb.NEXT and _PREVIOUS.search(_own_words(clause)):  # it knows no key for that, so seeks a button
+    action = clause.action.lower()
+    # No key is known for these two, so a button is sought.
+    if clause.verb is Verb.NEXT and (_PREVIOUS.match(action) or "上一" in clause.text):
         return replace(clause, verb=Verb.SELECT, action="previous", target="previous")
-    if clause.position not in (None, LAST) and _FROM_THE_END.search(clause.action.lower()):
+    if clause.verb is Verb.PAUSE and _NO_MEDIA.search(action):
+        return replace(clause, verb=Verb.SELECT)
+    if clause.position not in (None, LAST) and _FROM_THE_END.search(clause.text.lower()):
         return replace(clause, position=-(clause.position or 0), target="")
+    if _is_unquoted_text(clause) and (named := _PASSWORD.fullmatch(clause.target)):
+        return replace(clause, target=named[1])
     return clause
 
 
 def _lasts(clause: Clause) -> bool:
     """Whether its time says how long or how far, and not when."""
-    is_last = clause.trigger is Trigger.DELAY and clause.text.rstrip(",.;!，。").endswith(clause.cues)
-    return is_last and not _DELAYING.search(_own_words(clause))
+    if clause.trigger is not Trigger.DELAY or _DELAYING.search(_own_words(clause)):
+        return False
+    before, _, after = clause.text.partition(clause.cues[0])
+    follows_action = before.endswith(" for ") and not {*clause.action.split()[:1]}.isdisjoint(before.split())
+    return follows_action or not plain_words(after)
 
 
 def _objection(clause: Clause) -> str:
-    own, is_request = _own_words(clause), clause.verb is Verb.SELECT  # which may well be "don't show this again"
-    if not is_request and _NEGATION.search(own):
-        return "it says what not to do"
-    if clause.verb in SWITCH_VERBS and QUESTION.search(clause.text):
-        return "it asks a question"
-    if not is_request and _REPEATS.search(own) and (clause.verb is not Verb.DOUBLE_TAP or "scroll" in own):
-        return "it counts repeats"
-    if _lasts(clause):
-        return "its time is no delay"
-    if clause.trigger in (*HEARD, Trigger.SHOWN) and _OFFSET.search(QUOTED.sub("", clause.text)):
-        return "it has both a cue and a delay"
-    if clause.trigger is Trigger.NOW and re.search(r"\bafter \w+ing\b", own):
-        return "its steps are out of order"
-    return ""
+    own, verb, trigger = _own_words(clause), clause.verb, clause.trigger
+    is_command = verb is not Verb.SELECT  # a request may well be "don't show this again"
+    is_scroll = verb in (Verb.SCROLL_UP, Verb.SCROLL_DOWN) or "scroll" in own
+    is_cued = trigger in (*HEARD, Trigger.SHOWN)
+    objections = {
+        "it says what not to do": is_command and _NEGATION.search(own),
+        "it asks a question": verb in SWITCH_VERBS and QUESTION.search(clause.text),
+        "it counts repeats": is_command and _REPEATS.search(own) and (verb is not Verb.DOUBLE_TAP or is_scroll),
+        "it says how far to scroll": is_scroll and _HOW_FAR.search(own.partition("scroll")[2]),
+        "it names a row and not its control": clause.position and _ON_A_ROW.match(clause.action),
+        "its text needs quotation marks": _is_unquoted_text(clause) and _RUNS_ON.search(clause.target),
+        "its time is no delay": _lasts(clause),
+        "it has both a cue and a delay": is_cued and _OFFSET.search(QUOTED.sub("", clause.text)),
+        "its steps are out of order": trigger is Trigger.NOW and re.search(r"\bafter \w+ing\b", own),
+    }
+    return next((objection for objection, holds in objections.items() if holds), "")
