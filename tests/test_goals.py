@@ -299,7 +299,7 @@ def test_a_goal_is_not_done_with_part_of_its_wording_left_out(agent, goal):
 def test_each_delay_is_whole_and_in_its_place(agent, goal, delays):
     plan = agent.policy.relevance.read(goal)
     assert [(clause.verb, clause.delay_s) for clause in plan] == delays
-    assert " ".join(clause.text for clause in plan) == goal
+    assert " ".join(clause.text for clause in plan) == goal and not any(clause.objection for clause in plan)
 
 
 def test_a_list_of_switches_all_go_one_way(agent):

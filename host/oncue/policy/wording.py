@@ -74,9 +74,9 @@ def _lasts(clause: Clause) -> bool:
     """Whether its time says how long or how far, and not when."""
     if clause.trigger is not Trigger.DELAY or _DELAYING.search(_own_words(clause)):
         return False
-    before, _, after = clause.text.partition(clause.cues[0])
+    before, time, after = clause.text.partition(clause.cues[0])
     follows_action = before.endswith(" for ") and not {*clause.action.split()[:1]}.isdisjoint(before.split())
-    return follows_action or not plain_words(after)
+    return bool(time) and (follows_action or not plain_words(after))  # it may be from the clause before
 
 
 def _objection(clause: Clause) -> str:
