@@ -341,6 +341,15 @@ def test_a_quotation_is_typed_with_the_one_inside_it(agent):
     assert [agent.policy.relevance.read(goal)[0].target for goal in goals] == ['She said "hi" to me', "so "]
 
 
+@pytest.mark.parametrize(("hint", "is_replaced"), [("What are you looking for?", True), ("", False)])
+def test_a_search_replaces_only_the_text_of_a_box_that_is_known_to_be_one(agent, hint, is_replaced):
+    state = DeviceState(
+        elements=(Element("My plans", (0, 50, 900, 100), True, editable=True, focused=True, hint=hint),)
+    )
+    found = agent.policy.relevance.assess(Observation("search for kayaks", None, state))
+    assert found.listed and found.is_in_search_box == is_replaced
+
+
 def test_a_search_is_never_typed_into_a_chat(agent):
     chat = Element("Message", (0, 900, 800, 950), True, editable=True, focused=True)
     assert decide(agent, "search for kayaks", chat) == {IMPOSSIBLE}

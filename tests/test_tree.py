@@ -45,7 +45,7 @@ def test_a_switch_that_does_not_say_it_is_checkable_has_its_state():
 
 
 @pytest.mark.parametrize(
-    ("name", "hint", "searches"), [("url_bar", "", True), ("a", "Search mail", True), ("research", "Title", False)]
+    ("name", "hint", "searches"), [("url_bar", "", True), ("a", "Search mail", True), ("research", "Findings", False)]
 )
 def test_a_search_box_is_known_whatever_it_holds(name, hint, searches):
     (field,) = parse(node(class_="a.EditText", clickable="true", text="owls", hint=hint, resource_id=f"a:id/{name}"))

@@ -17,7 +17,7 @@ MAX_DEPTH = 200
 _BOUNDS = re.compile(r"\[(-?\d{1,10}),(-?\d{1,10})\]\[(-?\d{1,10}),(-?\d{1,10})\]")
 # Rows of these take clicks through their parent, so the tree does not mark them clickable.
 _ADAPTER_VIEWS = ("ListView", "GridView")
-_SEARCH_BOX = re.compile(r"(?<![a-z])(search|find|query|url bar)|搜索", re.IGNORECASE)
+_SEARCH_BOX = re.compile(r"(?<![a-z])(search|find\b|query|url bar)|搜索", re.IGNORECASE)
 # On tablets, and on phones from Android 15, the launcher draws the navigation bar.
 _TASKBAR_BUTTON = re.compile(r"launcher\w*:id/(back|home|recent_apps)$")
 

@@ -135,7 +135,7 @@ class Hands:
         return risk is not None
 
     def perform(self, action: Action, view: View, is_query: bool = False) -> None:
-        """A query, or any text for a search box, takes the place of the one before."""
+        """Text for a search box takes the place of its last query. `is_query` says that the field is one."""
         sent = action
         if action.text is not None:
             sent = action.model_copy(update={"text": self._secrets.reveal(action.text)})

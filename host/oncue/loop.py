@@ -10,7 +10,7 @@ from oncue.acting import StuckError
 from oncue.observation import Decision, Observation, Picture, remembered
 from oncue.passwords import GoalText
 from oncue.policy.assessment import SOUND_FLOOR, Assessment
-from oncue.policy.goal import HEARD, Trigger, Verb
+from oncue.policy.goal import HEARD, Trigger
 from oncue.policy.policy import Decider, glimpse
 from oncue.policy.progress import Progress
 from oncue.scenes import Scene, Scenes
@@ -217,7 +217,7 @@ class Loop:
         self.writer.intend(observation.time_s, observation, decision)
         if action.reaches_phone:
             try:
-                self.hands.perform(action, view, is_query=assessment.clause.verb is Verb.SEARCH)
+                self.hands.perform(action, view, is_query=assessment.is_in_search_box)
             except OnCueError as error:
                 self.writer.conclude(None, str(error))
                 self._wording = None

@@ -56,6 +56,11 @@ class Assessment:
         }.get(self.clause.trigger, False)
 
     @property
+    def is_in_search_box(self) -> bool:
+        """By its hint. A nameless field that was only guessed to be one may hold text that must not be lost."""
+        return self.clause.verb is Verb.SEARCH and any(field.focused and field.hint for field in self.listed)
+
+    @property
     def may_be_hidden(self) -> bool:
         """Whether the control that is wanted may lie behind a menu."""
         is_wanted = self.clause.verb in TOUCH_VERBS and self.clause.trigger is Trigger.NOW and not self.is_already_set
