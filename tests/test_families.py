@@ -163,6 +163,17 @@ def test_each_medium_reaches_the_prompt(backend):
     assert {token.source for token in reading.tokens} == sources and reading.cache.shift < 0
 
 
+def test_a_streamed_screen_is_enlarged_to_about_a_thousand_tokens(backend):
+    _, (rows, columns) = Policy(backend).dialect.turn(replace(SEEN, screen=picture(960, 432)))
+    assert 900 < rows * columns <= 1280
+
+
+def test_a_thought_that_the_template_opens_is_closed(backend, monkeypatch):
+    processor = backend.networks.processor
+    monkeypatch.setattr(processor, "chat_template", processor.chat_template + "{{ '<think>\\n' }}")
+    assert backend.networks.text(Turn("", [("text", "go")])).endswith("<think>\n\n</think>\n\n")
+
+
 def test_phones_that_share_a_model_keep_their_own_positions(backend):
     side = backend.prefiller.token_side
     turns = [Turn("", [("image", picture(n * side, n * side).pixels), ("text", "go")]) for n in (2, 3, 4)] * 5
