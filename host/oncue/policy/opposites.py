@@ -18,7 +18,7 @@ def is_opposite(label: str, request: str) -> bool:
     if said[0] not in asked and verbs & _STARTS and verbs & _ENDS:
         return True
     verb = asked[-1] if asked[0] in _TAPS else asked[0]
-    if len(said) == 1 and said[0] in (f"{verb}d", f"{verb}ed", "following" * (verb == "follow")):
+    if said in ((f"{verb}d",), (f"{verb}ed",)) or (verb, said) == ("follow", ("following",)):
         return True
     (done, undone), (wanted, unwanted) = _done_and_undone(said), _done_and_undone(asked)
     return bool((undone - unwanted) & (wanted - done) or (unwanted - undone) & (done - wanted))

@@ -24,7 +24,7 @@ from oncue.policy.menus import menus_among
 from oncue.policy.progress import Progress
 from oncue.policy.ranking import Elements, Ranker, likeness, share_within
 from oncue.policy.sentences import SentenceEncoder
-from oncue.policy.switches import is_either_way, toggle_of, wants_on
+from oncue.policy.switches import is_choice, is_either_way, toggle_of, wants_on
 from oncue.policy.wording import reconsidered
 from oncue.spelling import may_end_among, plain_words
 from oncue.trajectory import Step
@@ -98,7 +98,7 @@ class Relevance:
         verb = clause.follows if clause.follows and share_within(clause.action, switch.label) == 1 else clause.verb
         if verb in SWITCH_VERBS:
             wanted: bool | None = verb is Verb.TURN_ON
-        elif is_untouched and plain_words(clause.action)[:1] in (("select",), ("choose",), ("pick",)):
+        elif is_untouched and is_choice(clause.action):
             wanted = True
         elif clause.verb is Verb.SELECT and is_untouched and not is_either_way(clause.action):
             wanted = self._wants_on(clause.action, switch.label)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from oncue.policy.entailment import Entailment
 from oncue.policy.ranking import share_within
 from oncue.policy.wording import QUESTION
+from oncue.spelling import plain_words
 from oncue_device.tree import Element
 
 _EITHER_WAY = re.compile(r"\b(toggle|flip|invert|switch|change)\b(?!.*\b(to|on|off)\b)", re.IGNORECASE)
@@ -20,6 +21,11 @@ _SURE = 1.5  # log-odds
 
 def is_either_way(request: str) -> bool:
     return bool(_EITHER_WAY.search(request))
+
+
+def is_choice(request: str) -> bool:
+    """What is chosen is to end up ticked, however it starts."""
+    return plain_words(request)[:1] in (("select",), ("choose",), ("pick",))
 
 
 def toggle_of(row: Element, elements: Iterable[Element]) -> Element:

@@ -75,7 +75,7 @@ def _lasts(clause: Clause) -> bool:
     if clause.trigger is not Trigger.DELAY or _DELAYING.search(_own_words(clause)):
         return False
     before, time, after = clause.text.partition(clause.cues[0])
-    follows_action = before.endswith(" for ") and not {*clause.action.split()[:1]}.isdisjoint(before.split())
+    follows_action = before.endswith(" for ") and any(verb in before.split() for verb in clause.action.split()[:1])
     return bool(time) and (follows_action or not plain_words(after))  # it may be from the clause before
 
 
