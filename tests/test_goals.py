@@ -313,7 +313,9 @@ def test_it_is_the_switch_of_the_clause_before(agent):
     assert (later.verb, later.target, later.delay_s) == (Verb.TURN_OFF, "Tethering", 10)
 
 
-@pytest.mark.parametrize("goal", ["enter password hunter2", "type the new password 'hunter2' into Password"])
+@pytest.mark.parametrize(
+    "goal", ["enter password hunter2", "enter Password hunter2", "type the new password 'hunter2' into Password"]
+)
 def test_only_the_password_is_typed(agent, goal):
     (clause,) = agent.policy.relevance.read((secrets := Secrets()).hide_in_goal(goal))
     assert "hunter2" not in clause.text and secrets.reveal(clause.target) == "hunter2"

@@ -9,11 +9,12 @@ from oncue_device.errors import InputError
 from oncue_device.tree import MAX_LABEL
 
 _LEAST_DIGITS = 4
+BEFORE_PASSWORD = r"\b(?:[Pp]ass(?:word|code|phrase)|PIN)(?: is|:)? "
 # A quotation is passed over. A password is told from a mere next word by its quotation marks, or a digit or a sign.
 _SPELT_PASSWORD = re.compile(
-    r"\b(?:[Pp]ass(?:word|code|phrase)|PIN)(?: is|:)? "
-    r"""(?:["“](.+?)["”]|['\u2018](.+?)['\u2019](?!\w)|(?=[^\s,]*[\d@#$%&*_])([^\s,{]{4,}?)(?=[.,]?(?:\s|$)))"""
-    r"""|["“].*?["”]"""
+    BEFORE_PASSWORD
+    + r"""(?:["“](.+?)["”]|['\u2018](.+?)['\u2019](?!\w)|(?=[^\s,]*[\d@#$%&*_])([^\s,{]{4,}?)(?=[.,]?(?:\s|$)))"""
+    + r"""|["“].*?["”]"""
 )
 NAME = re.compile(r"\{([A-Za-z_]\w*)\}")
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from oncue.policy.goal import HEARD, QUOTED, SWITCH_VERBS, Clause, Plan, Trigger, Verb
 from oncue.policy.numbers import LAST
+from oncue.secrets import BEFORE_PASSWORD
 from oncue.spelling import plain_words
 
 QUESTION = re.compile(r"^\W*(is|are|was|were|does|did|has)\b|\b(whether|(check|see) if)\b|吗|是否", re.IGNORECASE)
@@ -16,7 +17,7 @@ _PREVIOUS = re.compile(r"(?!.*\bnext\b).*\b(previous|prior|last|back|earlier)\b"
 _NO_MEDIA = re.compile(r"\b(navigat|download|upload|updat|sync|shar|timer|alarm|stopwatch|workout)")
 _FROM_THE_END = re.compile(r"(st|nd|rd|th)[ -]((to|from)[ -](the )?)?last\b|from (the )?(bottom|end)\b")
 _SWITCHES_IT = re.compile(r"\b(?:turn|switch) (?:it|that) (?:back )?(on|off)\b")
-_PASSWORD = re.compile(r".*\b(?:pass\w+|PIN)(?: is|:)? \W?(\{\w+\})\W?")
+_PASSWORD = re.compile(rf".*{BEFORE_PASSWORD}\W?(\{{\w+\}})\W?")
 _REPEATS = re.compile(r"\b(twice|thrice|times)\b")
 _HOW_FAR = re.compile(r"(?<!not )\b(until|till|to the (top|bottom|end))\b")
 _ON_A_ROW = re.compile(r"(delete|remove|reply|forward|mute|archive|block|call|share|edit|like|save)\b")
